@@ -1,0 +1,1 @@
+"""An exact optimistic planner for small POMDPs, and the OOM-UCB loop round it."""

@@ -1,0 +1,139 @@
+"""A finite-horizon POMDP.
+
+An episode draws s_1 from `initial`. At each step h it shows o_h, takes a_h and moves to s_{h+1}.
+Steps count from 0, and the last index of every table sums to 1.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from oom_milp.errors import InputError
+from oom_milp.pomdp.checks import numbers, shaped, stochastic
+from oom_milp.pomdp.reward import Reward
+from oom_milp.pomdp.sizes import Sizes
+from oom_milp.rational import decimals
+
+
+@dataclass(frozen=True)
+class Names:
+    """Optional labels. An empty tuple means that the indices serve."""
+
+    states: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
+    observations: tuple[str, ...] = ()
+
+    def label(self, kind: str, index: int) -> str:
+        labels = getattr(self, kind)
+        return str(labels[index] if labels else index)
+
+    def checked(self, sizes: Sizes) -> Names:
+        for kind, labels in vars(self).items():
+            if labels and len(labels) != getattr(sizes, kind):
+                raise InputError(f"{kind} has {len(labels)} names, but the tables have {getattr(sizes, kind)} {kind}")
+            seen: dict[str, int] = {}
+            for index, label in enumerate(labels):
+                if seen.setdefault(label, index) != index:
+                    raise InputError(f"{kind}[{index}] repeats the name {label!r}")
+        return self
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class POMDP:
+    """Build one with `POMDP.of`, which checks its input. The arrays hold floats, or rationals after `exact`."""
+
+    initial: np.ndarray  # [s]
+    transition: np.ndarray  # [h, a, s, s'], H - 1 steps
+    emission: np.ndarray  # [h, previous a, s, o]; the first step is the same for every a
+    reward: Reward
+    names: Names = field(default_factory=Names)
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        horizon: int,
+        initial: Any,
+        transition: Any,
+        emission: Any = None,
+        action_emission: Any = None,
+        reward: Any = None,
+        state_reward: Any = None,
+        trajectory_reward: Any = None,
+        actions: int | None = None,
+        names: Names | None = None,
+    ) -> POMDP:
+        """From tables in the layouts of a model file.
+
+        With `action_emission`, the observations after the first depend on the previous action, and `emission` gives
+        the first alone; without `emission` the first tells nothing. `actions` is needed only if no table shows it.
+        """
+        if emission is None and action_emission is None:
+            raise InputError("emission is missing")
+        given = {"initial": initial, "transition": transition, "emission": emission, "action_emission": action_emission}
+        tables = {name: numbers(name, table) for name, table in given.items() if table is not None}
+        for name, least in {"initial": 1, "emission": 2, "action_emission": 3}.items():
+            if name in tables and tables[name].ndim < least:
+                raise InputError(f"{name} has {tables[name].ndim} levels of lists; it needs at least {least}")
+        if actions is None:
+            actions = _count_actions(tables["transition"], reward, state_reward, trajectory_reward)
+        observations = tables["action_emission" if emission is None else "emission"].shape[-1]
+        sizes = Sizes(len(tables["initial"]), actions, observations, horizon).checked()
+        tables.setdefault("emission", sizes.blank_emission())
+        tables = {name: stochastic(name, shaped(name, table, sizes.layouts(name))) for name, table in tables.items()}
+        known = Reward.of(sizes, reward, state_reward, trajectory_reward)
+        return cls(*sizes.spread(tables), known, (names or Names()).checked(sizes))
+
+    @property
+    def sizes(self) -> Sizes:
+        H, A, S, O = self.emission.shape
+        return Sizes(S, A, O, H)
+
+    @property
+    def emission_depends_on_action(self) -> bool:
+        return bool((self.emission != self.emission[:, :1]).any())
+
+    @property
+    def stationary(self) -> bool:
+        emission = self.emission[1:] if self.emission_depends_on_action else self.emission
+        return all(bool((table == table[:1]).all()) for table in (self.transition, emission))
+
+    def tables(self) -> dict[str, np.ndarray]:
+        """The probability tables in their shortest layouts, as arguments of `of`."""
+        steps = 0 if self.stationary and self.sizes.horizon > 1 else slice(None)
+        tables = {"initial": self.initial, "transition": self.transition[steps]}
+        if self.emission_depends_on_action:
+            return tables | {"emission": self.emission[0, 0], "action_emission": self.emission[1:][steps]}
+        return tables | {"emission": self.emission[steps, 0]}
+
+    def exact(self) -> POMDP:
+        """The rational model that these decimals stand for. Each row's largest entry takes up its rounding."""
+        if self.initial.dtype == object:
+            return self
+        tables = [decimals(table) for table in (self.initial, self.transition, self.emission)]
+        for table in tables:
+            for index in np.ndindex(table.shape[:-1]):
+                row = table[index]
+                row[row.argmax()] += 1 - row.sum()
+        return POMDP(tables[0], tables[1], tables[2], self.reward.exact, self.names)
+
+    def rounded(self, reward: Reward) -> POMDP:
+        """The nearest floats to a rational model."""
+        initial, transition, emission = (t.astype(float) for t in (self.initial, self.transition, self.emission))
+        return replace(self, initial=initial, transition=transition, emission=emission, reward=reward)
+
+    def __repr__(self) -> str:
+        S, A, O, H = self.sizes
+        return f"POMDP({S} states, {A} actions, {O} observations, horizon {H})"
+
+
+def _count_actions(transition: np.ndarray, reward: Any, state_reward: Any, trajectory_reward: Any) -> int:
+    if transition.ndim >= 3:
+        return transition.shape[-3]
+    for name, table in {"reward": reward, "state_reward": state_reward, "trajectory_reward": trajectory_reward}.items():
+        if table is not None and not callable(table) and (array := numbers(name, table)).ndim >= 2:
+            return array.shape[-1]
+    return 1

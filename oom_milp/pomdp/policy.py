@@ -1,0 +1,57 @@
+"""Deterministic history-dependent policies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oom_milp.errors import InputError
+from oom_milp.pomdp.sizes import Sizes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy:
+    """An action for every sequence of observations; the earlier actions follow from that sequence."""
+
+    actions: tuple[np.ndarray, ...]  # actions[h][o_0, ..., o_h]
+
+    @classmethod
+    def of(cls, sizes: Sizes, rule: Callable[[tuple[int, ...]], int]) -> Policy:
+        """Tabulate a function of the observations so far."""
+        sizes.require_policy_tree()
+        shapes = [(sizes.observations,) * (h + 1) for h in range(sizes.horizon)]
+        steps = (np.reshape([rule(seen) for seen in np.ndindex(shape)], shape) for shape in shapes)
+        return cls(tuple(steps)).checked(sizes)
+
+    def checked(self, sizes: Sizes) -> Policy:
+        if [step.shape for step in self.actions] != [(sizes.observations,) * (h + 1) for h in range(sizes.horizon)]:
+            raise InputError(f"policy is not one for {sizes.observations} observations and horizon {sizes.horizon}")
+        for step in self.actions:
+            if step.dtype.kind not in "iu":
+                raise InputError("policy has an action that is not a whole number")
+            for seen in np.argwhere((step < 0) | (step >= sizes.actions))[:1]:
+                action = step[tuple(seen)]
+                raise InputError(f"policy plays {action} after {seen.tolist()}; actions are 0 to {sizes.actions - 1}")
+        return self
+
+    def __call__(self, observations: Sequence[int]) -> int:
+        return int(self.actions[len(observations) - 1][tuple(observations)])
+
+    def items(self) -> Iterator[tuple[tuple[int, ...], int]]:
+        for step in self.actions:
+            yield from zip(np.ndindex(step.shape), step.ravel().tolist(), strict=True)
+
+    def key(self, steps: int | None = None) -> bytes:
+        """Equal for two policies exactly when their first `steps` steps agree."""
+        return b"".join(step.astype(np.int32).tobytes() for step in self.actions[:steps])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Policy) and self.key() == other.key()
+
+    def __hash__(self) -> int:
+        return hash(self.key())
+
+    def __repr__(self) -> str:
+        return f"Policy(horizon {len(self.actions)}, first actions {self.actions[0].tolist()})"
