@@ -74,6 +74,8 @@ class POMDP:
         if emission is None and action_emission is None:
             raise InputError("emission is missing")
         given = {"initial": initial, "transition": transition, "emission": emission, "action_emission": action_emission}
+        for name in (name for name in ("initial", "transition") if given[name] is None):
+            raise InputError(f"{name} is missing")
         tables = {name: numbers(name, table) for name, table in given.items() if table is not None}
         for name, least in {"initial": 1, "emission": 2, "action_emission": 3}.items():
             if name in tables and tables[name].ndim < least:
@@ -82,10 +84,19 @@ class POMDP:
             actions = _count_actions(tables["transition"], reward, state_reward, trajectory_reward)
         observations = tables["action_emission" if emission is None else "emission"].shape[-1]
         sizes = Sizes(len(tables["initial"]), actions, observations, horizon).checked()
-        tables.setdefault("emission", sizes.blank_emission())
-        tables = {name: stochastic(name, shaped(name, table, sizes.layouts(name))) for name, table in tables.items()}
         known = Reward.of(sizes, reward, state_reward, trajectory_reward)
-        return cls(*sizes.spread(tables), known, (names or Names()).checked(sizes))
+        return cls.with_sizes(sizes, tables, known, names or Names())
+
+    @classmethod
+    def with_sizes(cls, sizes: Sizes, tables: dict[str, Any], reward: Reward, names: Names) -> POMDP:
+        """From probability tables as in `of`, where the sizes and the reward are already settled."""
+        if tables.get("emission") is None and tables.get("action_emission") is None:
+            raise InputError("emission is missing")
+        arrays = {"emission": sizes.blank_emission()}
+        for name, table in tables.items():
+            if table is not None or name in ("initial", "transition"):
+                arrays[name] = stochastic(name, shaped(name, numbers(name, table), sizes.layouts(name)))
+        return cls(*sizes.spread(arrays), reward, names.checked(sizes))
 
     @property
     def sizes(self) -> Sizes:

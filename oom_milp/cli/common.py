@@ -1,0 +1,96 @@
+"""What the commands share: options, exit statuses, and output. Answers go to stdout, and all else to stderr."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from oom_milp.planners import Progress
+
+LOG_EVERY_SECONDS = 2.0
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of text.")]
+QuietOption = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+SeedOption = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+ModelArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL",
+        help="A model file (.json or .pomdp), a shipped instance such as tiger, or a family such as "
+        "tunable-lock:horizon=4,alpha=0.3.",
+    ),
+]
+
+
+class ExitStatus(IntEnum):
+    DONE = 0
+    CHECK_FAILED = 1
+    BAD_INPUT = 2
+    GAP_OPEN = 3
+    INTERRUPTED = 130
+
+
+def plain(text: str) -> str:
+    """`text` with control characters spelled out, so that a user's names cannot drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def say(text: str) -> None:
+    print(plain(text), flush=True)
+
+
+def note(text: str) -> None:
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def print_json(answer: dict[str, Any]) -> None:
+    print(json.dumps(answer, allow_nan=False), flush=True)
+
+
+def number(value: float | None, style: str = ".6g") -> str:
+    return "-" if value is None else format(value, style)
+
+
+@contextmanager
+def status_line(quiet: bool = False) -> Iterator[Callable[[str], None]]:
+    """A function that shows the latest news: on one live line of a terminal, or every few seconds in a log."""
+    if quiet:
+        yield lambda text: None
+    elif sys.stderr.isatty():
+        from rich.console import Console
+        from rich.live import Live
+        from rich.text import Text
+
+        with Live(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as live:
+            yield lambda text: live.update(Text(plain(text), no_wrap=True, overflow="ellipsis"))
+    else:
+        shown = time.monotonic()
+
+        def log(text: str) -> None:
+            nonlocal shown
+            if time.monotonic() - shown >= LOG_EVERY_SECONDS:
+                shown = time.monotonic()
+                note(text)
+
+        yield log
+
+
+def describe_progress(progress: Progress) -> str:
+    seconds, nodes, value, bound = progress
+    gap = number(None if value is None else bound - value, ".2g")
+    return f"{seconds:.1f} s  {nodes:,} nodes  incumbent {number(value)}  bound {number(bound)}  gap {gap}"
+
+
+@contextmanager
+def search_progress(quiet: bool = False) -> Iterator[Callable[[Progress], None]]:
+    """A function for `Request.on_progress` that shows incumbent, bound and gap."""
+    with status_line(quiet) as show:
+        yield lambda progress: show(describe_progress(progress))

@@ -1,0 +1,109 @@
+"""JSON documents on disk: read with errors that name the place, and written whole or not at all."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from oom_milp.errors import InputError
+
+FORMAT_VERSION = 1
+LARGEST_FILE = 256 * 2**20
+DEEPEST_NESTING = 70  # a trajectory reward over the longest history tree has 60 levels
+
+
+class Fields(BaseModel):
+    """A JSON object. An unknown field is an error, since it is most likely a known one misspelt."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def of(cls, data: Any) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as invalid:
+            order = {"literal_error": 0, "extra_forbidden": 1}  # these explain the other errors
+            raise InputError(cls._explain(min(invalid.errors(), key=lambda e: order.get(e["type"], 2)))) from None
+
+    @classmethod
+    def _explain(cls, error: Any) -> str:
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
+        match error["type"]:
+            case "missing":
+                return f"{place} is missing"
+            case "extra_forbidden":
+                known = [field.alias or name for name, field in cls.model_fields.items()]
+                close = difflib.get_close_matches(place.lower(), known, 1)
+                return f"{place} is not a field of this kind of file" + "".join(f"; did you mean {c}?" for c in close)
+            case "model_type":
+                return f"{place or 'the file'} must be a JSON object"
+        return f"{place} is {error['input']!r:.60}: {error['msg'].removeprefix('Value error, ')}"
+
+
+class Document(Fields):
+    format_version: Literal[1] = 1
+    description: str = ""
+
+
+@contextmanager
+def within(place: Any, joint: str = ": ") -> Iterator[None]:
+    """Put the name of a file or of an outer field before the message of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}{joint}{error}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in fields:
+            raise InputError(f"{name} is given twice")
+        fields[name] = value
+    return fields
+
+
+def _require_shallow(data: Any) -> None:
+    level = [data]
+    for _ in range(DEEPEST_NESTING):
+        parts = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list))
+        if not (level := [item for part in parts for item in part if isinstance(item, dict | list)]):
+            return
+    raise RecursionError
+
+
+def read_json(path: str | Path) -> Any:
+    with within(path), open(path, "rb") as file:
+        if len(text := file.read(LARGEST_FILE + 1)) > LARGEST_FILE:
+            raise InputError(f"the file is larger than {LARGEST_FILE >> 20} MB")
+        try:
+            data = json.loads(text, object_pairs_hook=_without_repeats)
+            _require_shallow(data)
+        except json.JSONDecodeError as error:
+            found = error.doc[error.pos : error.pos + 20]
+            where = f"line {error.lineno}, column {error.colno}"
+            raise InputError(f"not JSON at {where}, near {found!r}: {error.msg}") from None
+        except RecursionError:
+            raise InputError(f"lists are nested more than {DEEPEST_NESTING} deep") from None
+        except UnicodeDecodeError as error:
+            raise InputError(f"byte {error.start} is not UTF-8 text; save the file as UTF-8") from None
+        except ValueError as error:
+            raise InputError(str(error)) from None
+    return data
+
+
+def write_json(path: str | Path, data: dict[str, Any]) -> None:
+    """After a kill at any moment, `path` holds all of its old content or all of the new."""
+    draft = Path(path).with_name(f".{Path(path).name}.{os.getpid()}.partial")
+    try:
+        draft.write_text(json.dumps({"format_version": FORMAT_VERSION} | data, allow_nan=False) + "\n", "utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,98 @@
+"""Model files, and the instances and families that go by name."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from oom_milp.errors import InputError
+from oom_milp.files.documents import FORMAT_VERSION, Fields, read_json, within
+from oom_milp.files.schema import KINDS, ClassFields, Setting, Tables, Whole, class_json, setting_json, tables_json
+from oom_milp.learning.families import FAMILIES, family_member
+from oom_milp.learning.instance import Instance
+from oom_milp.pomdp import POMDP
+from oom_milp.sets import ParametricClass
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+INSTANCES = _PACKAGE / "instances" if (_PACKAGE / "instances").is_dir() else _PACKAGE.parent / "instances"
+
+
+class Defaults(Fields):
+    set: Literal["moments", "likelihood"] | None = None
+    iterations: Whole | None = None
+    exploration: Whole | None = None
+
+
+class ModelFile(Setting, Tables):
+    learn: Defaults | None = None
+
+
+def instance_from_json(data: Any) -> Instance:
+    file = ModelFile.of(data)
+    tables = {name: getattr(file, name) for name in Tables.model_fields}
+    model = POMDP.of(
+        horizon=file.horizon, actions=file.count("actions"), names=file.names(), **tables, **file.rewards()
+    )
+    for kind in KINDS:
+        if file.count(kind) not in (None, found := getattr(model.sizes, kind)):
+            raise InputError(f"{kind} is {file.count(kind)}, but the tables have {found} {kind}")
+    stepwise = np.ndim(file.transition) == 4 or np.ndim(file.emission) == 3 or np.ndim(file.action_emission) == 4
+    defaults = file.learn.model_dump(exclude_none=True) if file.learn else {}
+    models = None
+    if file.models is not None:
+        models = _filled_in(file.models, tables).models(model.sizes, model.reward, model.names, not stepwise)
+    return Instance.of(model, models, file.alpha, defaults, file.description, stationary=not stepwise)
+
+
+def _filled_in(declared: ClassFields, truth: dict[str, Any]) -> ClassFields:
+    """Copy in the tables marked "known". A table of the model that the class leaves out is unknown."""
+    if declared.candidates is not None:
+        return declared
+    tables = {name: truth[name] for name in truth if getattr(declared, name) == "known"}
+    if truth["action_emission"] is not None:
+        left_out = (name for name in ("emission", "action_emission") if getattr(declared, name) is None)
+        tables |= {name: "unknown" for name in left_out if truth[name] is not None}
+    return declared.model_copy(update=tables)
+
+
+def model_json(source: POMDP | Instance) -> dict[str, Any]:
+    """A model file."""
+    model = source if isinstance(source, POMDP) else source.model
+    data = (
+        {"format_version": FORMAT_VERSION} | setting_json(model.sizes, model.names, model.reward) | tables_json(model)
+    )
+    if isinstance(source, Instance):
+        steps = {"stationary": source.models.stationary} if isinstance(source.models, ParametricClass) else {}
+        extras = {"alpha": source.alpha, "class": steps | class_json(source.models), "learn": dict(source.defaults)}
+        data |= {name: value for name, value in (extras | {"description": source.description}).items() if value}
+    return data
+
+
+def instance_names() -> list[str]:
+    return sorted(path.stem for path in INSTANCES.glob("*.json"))
+
+
+def read_model(source: str | Path, horizon: int | None = None) -> Instance:
+    """From a file, a shipped instance's name, or a family such as "tunable-lock:alpha=0.3".
+
+    A .pomdp file needs `horizon`. Elsewhere it replaces the model's own, where the tables allow that.
+    """
+    path = Path(source)
+    if not path.is_file() and str(source) in instance_names():
+        path = INSTANCES / f"{source}.json"
+    elif str(source).partition(":")[0] in FAMILIES and not path.is_file():
+        return family_member(str(source), horizon)
+    elif not path.exists():
+        names = ", ".join([*instance_names(), *FAMILIES])
+        raise InputError(f"{source} is not a file, nor one of the instances and families: {names}")
+    if path.suffix.lower() == ".pomdp":
+        from oom_milp.files.cassandra import read_for_learning
+
+        if horizon is None:
+            raise InputError(f"{source}: a .pomdp file has no horizon; give one with --horizon")
+        return Instance.of(read_for_learning(path, horizon))
+    data = read_json(path)
+    with within(source):
+        return instance_from_json(data | {"horizon": horizon} if horizon is not None and type(data) is dict else data)

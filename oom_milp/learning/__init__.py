@@ -1,0 +1,1 @@
+"""The learning loop, and the data that it collects."""

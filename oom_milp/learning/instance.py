@@ -1,0 +1,63 @@
+"""A true model, together with what its learner is told."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from oom_milp.errors import InputError
+from oom_milp.pomdp import POMDP
+from oom_milp.pomdp.operators import smallest_singular_values
+from oom_milp.sets import ModelClass, ParametricClass
+
+ALPHA_SHARE = 0.9
+RANK_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """Build one with `Instance.of`, which fills in what is not given."""
+
+    model: POMDP
+    declared: ModelClass | None  # None if every table is unknown
+    alpha: float | None  # None if an emission table lacks full rank, and no alpha was given
+    stationary: bool  # of the class in which every table is unknown
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # settings of the loop that suit this instance
+    description: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        model: POMDP,
+        models: ModelClass | None = None,
+        alpha: float | None = None,
+        defaults: Mapping[str, Any] | None = None,
+        description: str = "",
+        stationary: bool = True,
+    ) -> Instance:
+        """By default every table is unknown, and alpha is a little under the smallest singular value."""
+        if alpha is not None and not 0 < alpha <= 1:
+            raise InputError(f"alpha is {alpha}; it must lie in (0, 1]")
+        alpha = alpha or _alpha_under(model)
+        return cls(model, models, alpha, stationary and model.stationary, defaults or {}, description)
+
+    @cached_property
+    def models(self) -> ModelClass:
+        """The learner's class. It is built late, as a model may be too large to learn and yet small enough to solve."""
+        if self.declared is not None:
+            return self.declared
+        sizes = self.model.sizes
+        if not self.model.emission_depends_on_action:
+            return ParametricClass(sizes, stationary=self.stationary)
+        first = None if (self.model.emission[0, 0] == sizes.blank_emission()).all() else "unknown"
+        return ParametricClass(sizes, stationary=self.stationary, emission=first, action_emission="unknown")
+
+
+def _alpha_under(model: POMDP) -> float | None:
+    least = float(smallest_singular_values(model).min())
+    if least < RANK_TOLERANCE:
+        return None
+    return round(ALPHA_SHARE * least, 1 - math.floor(math.log10(least)))
