@@ -1,0 +1,11 @@
+"""Cassandra's `.pomdp` format.
+
+What a reader or writer changes on the way (a renormalised row, an added step) is logged as a warning.
+"""
+
+from oom_milp.files.cassandra.encoding import encode
+from oom_milp.files.cassandra.model import CassandraModel
+from oom_milp.files.cassandra.reader import SUFFIX, is_cassandra, parse, read, read_for_learning
+from oom_milp.files.cassandra.writer import text
+
+__all__ = ["SUFFIX", "CassandraModel", "encode", "is_cassandra", "parse", "read", "read_for_learning", "text"]

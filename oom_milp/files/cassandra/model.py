@@ -1,0 +1,104 @@
+"""The content of a `.pomdp` file, and the finite-horizon POMDPs that mean the same.
+
+In the file nothing is seen before the first action; each action then brings a state, an observation and a reward.
+Both conversions give every policy the value that it has in the file.
+"""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from oom_milp.errors import InputError
+from oom_milp.pomdp import POMDP, Names, Sizes
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CassandraModel:
+    start: np.ndarray  # [s]
+    transition: np.ndarray  # [a, s, s']
+    emission: np.ndarray  # [a, s', o]
+    payoff: np.ndarray  # [a, s, s', o] as written; an axis that makes no difference may have length 1
+    discount: float = 1.0
+    costs: bool = False  # whether `payoff` is to be minimised
+    names: Names = field(default_factory=Names)
+
+    def discounted(self, discount: float | None) -> CassandraModel:
+        """With another discount; None keeps the file's."""
+        if discount is not None and not 0 <= discount <= 1:
+            raise InputError(f"discount is {discount}; it must lie in [0, 1]")
+        return self if discount is None else replace(self, discount=discount)
+
+    def pomdp(self, horizon: int | None) -> POMDP:
+        """`horizon` actions, after a first observation that tells nothing. Sign and discount go into the rewards."""
+        weights = self._weights(horizon)
+        on_arrival = np.einsum("asto,ato->ast", self.payoff, self.emission)
+        expected = np.einsum("ast,ast->sa", on_arrival, self.transition)
+        return POMDP.of(
+            horizon=len(weights),
+            initial=self.start,
+            transition=self.transition,
+            action_emission=self.emission,
+            state_reward=weights[:, None, None] * expected,
+            names=self.names,
+        )
+
+    def for_learning(self, horizon: int | None) -> POMDP:
+        """The same problem, recast to meet as many of OOM-UCB's assumptions as the file does.
+
+        Rewards on observations stay there, which takes one more step, to show the last observation. An emission of
+        full rank that ignores the action serves at the first step too, where a fixed state makes it mere noise.
+        """
+        weights, seen = self._weights(horizon), self.observed_payoff()
+        if seen is None:
+            log.warning("The file's rewards depend on hidden states; they are kept as their means by state and action.")
+            return self.pomdp(horizon)
+        H, (A, S, _) = len(weights), self.emission.shape
+        tables = {"initial": self.start, "transition": self.transition, "action_emission": self.emission}
+        note = f"{H} actions make {H + 1} steps, since the last observation pays. The first observation tells nothing"
+        if (self.emission == self.emission[0]).all() and np.linalg.matrix_rank(self.emission[0]) == S:
+            tables["emission"] = tables.pop("action_emission")[0]
+            if np.count_nonzero(self.start) > 1:
+                first = np.broadcast_to((self.start @ self.transition)[:, None], (A, S, S))
+                tables |= {"initial": np.eye(S)[0], "transition": np.stack([first] + [self.transition] * (H - 1))}
+                note += " (it comes from a fixed state, whose transition stands for the start belief's)"
+        log.warning("%s, and the last action earns nothing. Discount %g is in the rewards.", note, self.discount)
+        return POMDP.of(horizon=H + 1, names=self.names, **tables, **_delayed_reward(weights, seen))  # type: ignore[arg-type]
+
+    def observed_payoff(self) -> np.ndarray | None:
+        """payoff[a, o], if in every event that can happen the action and the observation determine it."""
+        A, S, O = self.emission.shape
+        seen = np.zeros((A, O))
+        for a, o in np.ndindex(A, O):
+            possible = (self.transition[a] > 0) & (self.emission[a, :, o] > 0)
+            paid = np.broadcast_to(self.payoff, (A, S, S, O))[a, :, :, o]
+            values = paid[possible] if possible.any() else paid[0, :1]
+            if values.min() < values.max():
+                return None
+            seen[a, o] = values[0]
+        return seen
+
+    def _weights(self, horizon: int | None) -> np.ndarray:
+        if horizon is None:
+            raise InputError("a .pomdp file has no horizon; give the number of actions with --horizon")
+        A, S, O = self.emission.shape
+        Sizes(S, A, O, horizon).checked()
+        return (-1.0 if self.costs else 1.0) * self.discount ** np.arange(horizon)
+
+    def __repr__(self) -> str:
+        A, S, O = self.emission.shape
+        return f"CassandraModel({S} states, {A} actions, {O} observations, discount {self.discount:g})"
+
+
+def _delayed_reward(weights: np.ndarray, seen: np.ndarray) -> dict[str, object]:
+    """The sum of weights[h] * seen[a_h, o_{h+1}]: step by step if it splits into two terms, else on the trajectory."""
+    by_action, by_observation = seen[:, 0] - seen[0, 0], seen[0]
+    if np.allclose(by_action[:, None] + by_observation, seen, rtol=1e-14, atol=0):
+        now, before = np.append(weights, 0)[:, None, None], np.append(0, weights)[:, None, None]
+        return {"reward": now * by_action + before * by_observation[:, None]}
+    paid = [(weight * seen).tolist() for weight in weights]
+    return {"trajectory_reward": lambda o, a: sum(table[a[h]][o[h + 1]] for h, table in enumerate(paid))}
