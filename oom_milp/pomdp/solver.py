@@ -1,0 +1,172 @@
+"""The optimal policy of a known model, at long horizons. It needs neither of OOM-UCB's assumptions.
+
+Two exact methods work toward each other, and whichever has cost less so far goes next. The tree of beliefs grows
+from the first step, merging equal beliefs and dropping actions whose upper bound is below another's lower bound.
+Alpha-vectors grow from the last step. The value is exact but for rounding and `envelope.TOLERANCE` at each pruning.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from oom_milp.errors import InputError
+from oom_milp.pomdp.backups import Outlook, Plans, upper_bounds
+from oom_milp.pomdp.beliefs import MOST_BELIEF_ENTRIES, Frontier, Layer, action_values, expand, move, observe
+from oom_milp.pomdp.envelope import BATCH_ENTRIES, Work
+from oom_milp.pomdp.graph import PolicyGraph
+from oom_milp.pomdp.model import POMDP
+from oom_milp.pomdp.value import optimal_policy, optimal_value
+
+TIME_LIMIT = 20.0  # seconds
+BOUND_ABOVE = 500  # beliefs; a smaller frontier is quicker to expand than to bound
+SAMPLES = 100  # beliefs at which each step's lower bound is made tight
+
+
+@dataclass(frozen=True)
+class Solution:
+    value: float
+    policy: PolicyGraph
+
+
+def solve(model: POMDP, time_limit: float = TIME_LIMIT) -> Solution:
+    """Raises InputError as soon as it is clear that the time limit, in seconds, or the memory will not do."""
+    if not time_limit > 0:
+        raise InputError(f"time limit is {time_limit}; it must be positive")
+    if model.reward.trajectory is not None:  # no two histories are alike, so there is only the plain tree
+        return Solution(float(optimal_value(model)), PolicyGraph.of(optimal_policy(model), model))
+    return _Search(model, time_limit).run()
+
+
+class _Search:
+    def __init__(self, model: POMDP, time_limit: float) -> None:
+        self.model, self.time_limit, self.deadline = model, time_limit, time.monotonic() + time_limit
+        self.layers: list[Layer] = []
+        self.frontier = Frontier.first(model)  # at step len(layers)
+        self.plans: dict[int, Plans] = {}  # from step `back` on
+        self.back = model.sizes.horizon
+        self.bounds: dict[int, tuple[Plans, Plans]] = {}
+        self.bounded_at = BOUND_ABOVE / 2  # the size of the frontier when the bounds were last made
+        self.stored = 0
+
+    def run(self) -> Solution:
+        forward_work = backward_work = 0.0
+        backups = self._backups()
+        while (gap := self.back - len(self.layers) - 1) > 0:
+            cost = self._expansion_cost()
+            if cost == backward_work == math.inf:
+                raise self._refusal("needs too much memory", "")
+            self._require_time(gap * 1e-4)
+            if forward_work + cost <= backward_work + 0.01:
+                self._expand()
+                forward_work += cost
+            else:
+                work, pace = next(backups)
+                backward_work += work
+                # Backups seldom get quicker, and the tree can take only a few more steps of this size.
+                self._require_time(min(pace, cost) * (gap - 1) / 2)
+        return self._meet()
+
+    def _require_time(self, expected: float) -> None:
+        if time.monotonic() + expected > self.deadline:
+            raise self._refusal(f"needs more than {self.time_limit:g} s", " or a longer --time-limit")
+
+    def _refusal(self, reason: str, remedy: str) -> InputError:
+        H, reach = self.model.sizes.horizon, len(self.layers) + self.model.sizes.horizon - self.back
+        vectors = len(self.plans[self.back].actions) if self.plans else 0
+        return InputError(
+            f"an exact answer at horizon {H} {reason}: the search reached {len(self.frontier.beliefs):,} beliefs at "
+            f"step {len(self.layers) + 1} and {vectors:,} alpha-vectors for the last {H - self.back} steps; "
+            f"try a horizon of about {max(reach, 1)}{remedy}"
+        )
+
+    def _backups(self) -> Iterator[tuple[Work, Work]]:
+        """Extends `plans` backward. Yields each piece of work, and the least that a backup now takes."""
+        possible = [self.model.initial > 0]
+        for table in self.model.transition:
+            possible.append(table[:, possible[-1]].any((0, 1)))
+        last = 0.0
+        while True:
+            backup = Outlook(self.model, self.back - 1, self.plans.get(self.back)).exact(possible[self.back - 1])
+            spent = 0.0
+            try:
+                while True:
+                    spent += (work := next(backup))
+                    yield work, max(last, spent)
+            except StopIteration as finished:
+                self.back, last = self.back - 1, spent
+                self.plans[self.back] = finished.value
+                yield 0.0, last
+
+    def _expansion_cost(self) -> Work:
+        """Of one more layer, and of meeting the plans from there; infinite if it would not fit in memory."""
+        S, A, O, _ = self.model.sizes
+        branches = len(self.frontier.beliefs) * O * A
+        if max(branches * S, self.stored + branches) > MOST_BELIEF_ENTRIES:
+            return math.inf
+        return 3e-4 + branches * (2e-7 + S * 3e-8 + O * A * 1e-8)
+
+    def _expand(self) -> None:
+        h, count, wanted = len(self.layers), len(self.frontier.beliefs), None
+        if count > 2 * self.bounded_at:
+            self._bound()
+        if self.bounds:
+            joint = observe(self.model, h, *self.frontier[:2])
+            parts = np.array_split(joint, 1 + joint[..., 0].size * SAMPLES // BATCH_ENTRIES)
+            lower = np.concatenate([self.bounds[h][0].worth(self.model, h, part).max(2) for part in parts])[..., None]
+            upper = self.bounds[h][1].worth(self.model, h, joint)
+            wanted = upper >= np.minimum(lower - 1e-9 * abs(lower), upper.max(2, keepdims=True))
+        layer, self.frontier = expand(self.model, h, self.frontier, wanted)
+        self.layers.append(layer)
+        self.stored += layer.earned.size
+
+    def _bound(self) -> None:
+        """Bounds for the steps between the two sides. The lower ones are tight along random paths."""
+        model, first, random = self.model, len(self.layers), np.random.default_rng(0)
+        self.bounded_at = len(self.frontier.beliefs)
+        chosen = random.integers(len(self.frontier.beliefs), size=SAMPLES)
+        states, actions = self.frontier.beliefs[chosen], self.frontier.previous[chosen]
+        paths = {}
+        for h in range(first, self.back):
+            joint = observe(model, h, states, actions)
+            seen = (joint.sum(2) / random.exponential(size=joint.shape[:2])).argmax(1)  # a draw from each row
+            states = joint[np.arange(SAMPLES), seen]
+            paths[h] = (states := states / states.sum(1, keepdims=True), seen)
+            if h + 1 < self.back:
+                states = move(model, h, states, actions := random.integers(model.sizes.actions, size=SAMPLES))
+        lower = self.plans.get(self.back)
+        for h, upper in upper_bounds(model, first, self.back, lower).items():
+            self._require_time(0)
+            lower = Outlook(model, h, lower).lower(*paths[h])
+            self.bounds[h] = lower, upper
+
+    def _meet(self) -> Solution:
+        """Join the two sides by looking one step ahead from each belief of the frontier."""
+        model, (S, A, O, H), middle = self.model, self.model.sizes, len(self.layers)
+        outlook, (beliefs, previous, _) = Outlook(model, middle, self.plans.get(self.back)), self.frontier
+        if len(beliefs) * O * A > 2 * MOST_BELIEF_ENTRIES:
+            raise self._refusal("needs too much memory", "")
+        last, began = np.zeros((len(beliefs), O, A)), time.monotonic()
+        size = max(1, 4 * BATCH_ENTRIES // (O * (outlook.ahead.size // S + S)))
+        for start in range(0, len(beliefs), size):
+            if start >= 20 * size:
+                self._require_time((time.monotonic() - began) * (len(beliefs) / start - 1) / 2)
+            joint = observe(model, middle, beliefs[start : start + size], previous[start : start + size])
+            rows, seen = np.nonzero(joint.any(2))
+            last[start + rows, seen] = outlook.action_values(joint[rows, seen], seen)
+        values = action_values(self.layers, last)
+
+        def rule(h: int, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            if h > middle:
+                return self.plans[h].actions[nodes], self.plans[h].after[nodes]
+            rows, seen = np.divmod(nodes, O)
+            actions = values[h][rows, seen].argmax(1)
+            if h < middle:
+                return actions, self.layers[h].successor[rows, seen, actions][:, None] * O + np.arange(O)
+            return actions, outlook.best_after(beliefs[rows] * model.emission[h, previous[rows], :, seen], actions)
+
+        return Solution(float(values[0].max(2).sum()), PolicyGraph.unfold(rule, O, H, model))
