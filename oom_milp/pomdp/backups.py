@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oom_milp.pomdp.envelope import Work, envelope
+from oom_milp.pomdp.envelope import BATCH_ENTRIES, Work, envelope
 from oom_milp.pomdp.model import POMDP
 
 MOST_VECTOR_ENTRIES = 10**7
@@ -50,8 +50,10 @@ class Outlook:
     def best_after(self, beliefs: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """[n, o]: the best plans to go on with, after actions[n] at beliefs[n, s]."""
         after = np.zeros((len(beliefs), self.ahead.shape[1]), int)
-        for a, o in np.ndindex(self.ahead.shape[:2]):
-            after[actions == a, o] = (beliefs[actions == a] @ self.ahead[a, o].T).argmax(1)
+        for action, tables in enumerate(self.ahead):
+            rows = np.flatnonzero(actions == action)
+            for part in np.array_split(rows, 1 + len(rows) * tables[..., 0].size // BATCH_ENTRIES):
+                after[part] = (beliefs[part] @ tables.swapaxes(1, 2)).argmax(2).T
         return after
 
     def action_values(self, beliefs: np.ndarray, observations: np.ndarray) -> np.ndarray:

@@ -110,18 +110,21 @@ def distinct(rows: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return order[new], index
 
 
-def require_room(model: POMDP, h: int, frontier: Frontier) -> None:
+def require_room(model: POMDP, h: int, frontier: Frontier, stored: int = 0) -> None:
+    """Refuse to expand a frontier that would not fit in memory, beside `stored` numbers from earlier steps."""
     H, A, S, O = model.emission.shape
-    if (count := len(frontier.beliefs)) * O * A * S > MOST_BELIEF_ENTRIES:
+    if (count := len(frontier.beliefs)) * O * A * S + stored > MOST_BELIEF_ENTRIES:
         raise InputError(f"horizon {H} makes too large a history tree: {count:,} beliefs at step {h + 1}")
 
 
 def all_layers(model: POMDP, merge: bool = True) -> list[Layer]:
     frontier, layers = Frontier.first(model), []
+    stored = 0
     for h in range(len(model.emission)):
-        require_room(model, h, frontier)
+        require_room(model, h, frontier, stored)
         layer, frontier = expand(model, h, frontier, merge=merge)
         layers.append(layer)
+        stored += layer.earned.size
     return layers
 
 

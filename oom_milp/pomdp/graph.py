@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oom_milp.errors import InputError
-from oom_milp.pomdp.beliefs import earnings, move, observe
+from oom_milp.pomdp.beliefs import distinct, earnings, move, observe
 from oom_milp.pomdp.model import POMDP
 from oom_milp.pomdp.policy import Policy
 from oom_milp.pomdp.sizes import Sizes
@@ -59,10 +59,12 @@ class PolicyGraph:
     def _merged(self) -> PolicyGraph:
         actions, edges = list(self.actions), list(self.edges)
         for h in reversed(range(len(actions))):
-            rows, index = np.unique(np.column_stack([actions[h], *edges[h + 1 : h + 2]]), axis=0, return_inverse=True)
-            actions[h], edges[h] = rows[:, 0], np.append(index, NEVER)[edges[h]]
-            if h + 1 < len(edges):
-                edges[h + 1] = rows[:, 1:]
+            last = h + 1 == len(edges)
+            kept, index = distinct(actions[h][:, None] if last else edges[h + 1], actions[h])
+            kept, index = np.unique(kept[index], return_inverse=True)  # back in their first order
+            actions[h], edges[h] = actions[h][kept], np.append(index, NEVER)[edges[h]]
+            if not last:
+                edges[h + 1] = edges[h + 1][kept]
         return PolicyGraph(tuple(actions), tuple(edges))
 
     def __call__(self, observations: Sequence[int]) -> int:

@@ -1,6 +1,6 @@
 """The optimal policy of a known model, at long horizons. It needs neither of OOM-UCB's assumptions.
 
-Two exact methods work toward each other, and whichever has cost less so far goes next. The tree of beliefs grows
+Two exact methods work toward each other, and whichever has the cheaper next step takes it. The tree of beliefs grows
 from the first step, merging equal beliefs and dropping actions whose upper bound is below another's lower bound.
 Alpha-vectors grow from the last step. The value is exact but for rounding and `envelope.TOLERANCE` at each pruning.
 """
@@ -24,6 +24,7 @@ from oom_milp.pomdp.value import optimal_policy, optimal_value
 
 TIME_LIMIT = 20.0  # seconds
 BOUND_ABOVE = 500  # beliefs; a smaller frontier is quicker to expand than to bound
+QUICKEST_BACKUP = 2e-3
 SAMPLES = 100  # beliefs at which each step's lower bound is made tight
 
 
@@ -54,26 +55,21 @@ class _Search:
         self.stored = 0
 
     def run(self) -> Solution:
-        forward_work = backward_work = 0.0
-        backups = self._backups()
+        backups, pace = self._backups(), QUICKEST_BACKUP
         while (gap := self.back - len(self.layers) - 1) > 0:
             cost = self._expansion_cost()
-            if cost == backward_work == math.inf:
+            if cost == pace == math.inf:
                 raise self._refusal("needs too much memory", "")
-            self._require_time(gap * 1e-4)
-            if forward_work + cost <= backward_work + 0.01:
+            self._require_time(min(cost, pace) * (gap - 1) / 2)  # steps seldom get cheaper
+            if cost <= pace:
                 self._expand()
-                forward_work += cost
             else:
-                work, pace = next(backups)
-                backward_work += work
-                # Backups seldom get quicker, and the tree can take only a few more steps of this size.
-                self._require_time(min(pace, cost) * (gap - 1) / 2)
+                pace = max(next(backups), QUICKEST_BACKUP)
         return self._meet()
 
     def _require_time(self, expected: float) -> None:
         if time.monotonic() + expected > self.deadline:
-            raise self._refusal(f"needs more than {self.time_limit:g} s", " or a longer --time-limit")
+            raise self._refusal(f"is expected to take over {self.time_limit:g} s", " or a longer --time-limit")
 
     def _refusal(self, reason: str, remedy: str) -> InputError:
         H, reach = self.model.sizes.horizon, len(self.layers) + self.model.sizes.horizon - self.back
@@ -81,11 +77,11 @@ class _Search:
         return InputError(
             f"an exact answer at horizon {H} {reason}: the search reached {len(self.frontier.beliefs):,} beliefs at "
             f"step {len(self.layers) + 1} and {vectors:,} alpha-vectors for the last {H - self.back} steps; "
-            f"try a horizon of about {max(reach, 1)}{remedy}"
+            f"try a horizon nearer {max(reach, 1)}{remedy}"
         )
 
-    def _backups(self) -> Iterator[tuple[Work, Work]]:
-        """Extends `plans` backward. Yields each piece of work, and the least that a backup now takes."""
+    def _backups(self) -> Iterator[Work]:
+        """Extends `plans` backward. After each piece of work, yields the least that a backup now takes."""
         possible = [self.model.initial > 0]
         for table in self.model.transition:
             possible.append(table[:, possible[-1]].any((0, 1)))
@@ -95,12 +91,12 @@ class _Search:
             spent = 0.0
             try:
                 while True:
-                    spent += (work := next(backup))
-                    yield work, max(last, spent)
+                    spent += next(backup)
+                    yield max(last, spent)
             except StopIteration as finished:
                 self.back, last = self.back - 1, spent
                 self.plans[self.back] = finished.value
-                yield 0.0, last
+                yield last
 
     def _expansion_cost(self) -> Work:
         """Of one more layer, and of meeting the plans from there; infinite if it would not fit in memory."""

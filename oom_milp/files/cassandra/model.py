@@ -29,9 +29,7 @@ class CassandraModel:
 
     def discounted(self, discount: float | None) -> CassandraModel:
         """With another discount; None keeps the file's."""
-        if discount is not None and not 0 <= discount <= 1:
-            raise InputError(f"discount is {discount}; it must lie in [0, 1]")
-        return self if discount is None else replace(self, discount=discount)
+        return self if discount is None else replace(self, discount=checked_discount(discount))
 
     def pomdp(self, horizon: int | None) -> POMDP:
         """`horizon` actions, after a first observation that tells nothing. Sign and discount go into the rewards."""
@@ -92,6 +90,12 @@ class CassandraModel:
     def __repr__(self) -> str:
         A, S, O = self.emission.shape
         return f"CassandraModel({S} states, {A} actions, {O} observations, discount {self.discount:g})"
+
+
+def checked_discount(discount: float) -> float:
+    if not 0 <= discount <= 1:
+        raise InputError(f"discount is {discount}; it must lie in [0, 1]")
+    return discount
 
 
 def _delayed_reward(weights: np.ndarray, seen: np.ndarray) -> dict[str, object]:

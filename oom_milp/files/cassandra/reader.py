@@ -7,7 +7,7 @@ from pathlib import Path
 
 from oom_milp.errors import InputError
 from oom_milp.files.cassandra.entries import Tables
-from oom_milp.files.cassandra.model import CassandraModel
+from oom_milp.files.cassandra.model import CassandraModel, checked_discount
 from oom_milp.files.cassandra.statements import STARTS, TABLES, Statement, Token, statements
 from oom_milp.files.documents import within
 from oom_milp.pomdp import POMDP, Names
@@ -64,9 +64,9 @@ def _discount(headers: dict[str, Statement]) -> float:
     if "discount" not in headers:
         return 1.0
     word = _only_word(headers["discount"])
-    if not 0 <= word.number() <= 1:
-        raise word.error(f"discount is {word.text}; it must lie in [0, 1]")
-    return word.number()
+    discount = word.number()
+    with within(f"line {word.line}"):
+        return checked_discount(discount)
 
 
 def _costs(headers: dict[str, Statement]) -> bool:

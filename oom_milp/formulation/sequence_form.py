@@ -1,0 +1,78 @@
+"""The optimal policy of a known model as a linear program, in sequence form.
+
+A sequence is a history that ends in an action. `plays[sequence]` is 1 if the policy takes all the actions in it, given
+its observations. The value is linear in these, and the vertices of the program are the deterministic policies.
+models/sequence_form.md has the mathematics.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import pyomo.environ as pyo
+
+from oom_milp.errors import InputError
+from oom_milp.pomdp import POMDP, Policy, Sizes
+from oom_milp.pomdp.beliefs import Frontier, expand
+
+MOST_SEQUENCES = 500_000
+History = tuple[int, ...]  # (o_1, a_1, o_2, a_2, ...)
+
+
+def sequence_rewards(model: POMDP) -> dict[History, float]:
+    """For each sequence that can occur, the chance of its observations times the mean reward of its last step."""
+    _, A, O, H = model.sizes
+    rewards: dict[History, float] = {}
+    frontier = Frontier.first(model)
+    reached: dict[int, tuple[History, float]] = {0: ((), 1.0)}  # each belief's history, and its chance
+    for h in range(H):
+        if len(rewards) + len(reached) * O * A > MOST_SEQUENCES:
+            raise InputError(f"horizon {H} makes more than {MOST_SEQUENCES:,} sequences; use solve")
+        (chance, earned, successor), frontier = expand(model, h, frontier, merge=False)
+        following = {}
+        for n, o in np.argwhere(chance).tolist():
+            history, weight = reached[n]
+            for a in range(A):
+                rewards[*history, o, a] = weight * float(earned[n, o, a])
+                following[successor[n, o, a]] = (*history, o, a), weight * float(chance[n, o])
+        reached = following
+    return rewards
+
+
+def add_sequence_form(block: pyo.Block, model: POMDP, integer: bool = False) -> None:
+    """Gives `block` the variables `plays`, the constraints `one_action` and the expression `value`."""
+    rewards = sequence_rewards(model)
+    histories = list(dict.fromkeys(sequence[:-1] for sequence in rewards))
+    block.sequences = pyo.Set(initialize=list(rewards), dimen=None)
+    block.histories = pyo.Set(initialize=histories, dimen=None)
+    block.plays = pyo.Var(block.sequences, domain=pyo.Binary if integer else pyo.UnitInterval)
+
+    def one_action(block: pyo.Block, *history: int) -> pyo.Expression:
+        arrives = block.plays[history[:-1]] if len(history) > 1 else 1
+        return sum(block.plays[*history, a] for a in range(model.sizes.actions)) == arrives
+
+    block.one_action = pyo.Constraint(block.histories, rule=one_action)
+    block.value = pyo.Expression(expr=pyo.quicksum(reward * block.plays[s] for s, reward in rewards.items()))
+
+
+def sequence_form(model: POMDP, integer: bool = False) -> pyo.ConcreteModel:
+    """The whole program, ready for any solver. Its one block is `policy`."""
+    program = pyo.ConcreteModel("sequence form")
+    program.policy = pyo.Block()
+    add_sequence_form(program.policy, model, integer)
+    program.objective = pyo.Objective(expr=program.policy.value, sense=pyo.maximize)
+    return program
+
+
+def solved_policy(block: pyo.Block, sizes: Sizes) -> Policy:
+    """The policy in a solved block. After a history that cannot occur it plays action 0."""
+
+    def rule(observations: tuple[int, ...]) -> int:
+        history: History = ()
+        for o in observations:
+            if (*history, o, 0) not in block.sequences:
+                return 0
+            shares = [block.plays[*history, o, a].value for a in range(sizes.actions)]
+            history = (*history, o, int(np.argmax(shares)))
+        return history[-1]
+
+    return Policy.of(sizes, rule)

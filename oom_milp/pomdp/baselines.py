@@ -1,0 +1,113 @@
+"""Simple policies for a known model, to be scored against the optimum."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from oom_milp.errors import InputError
+from oom_milp.pomdp.backups import upper_bounds
+from oom_milp.pomdp.beliefs import MOST_BELIEF_ENTRIES, Frontier, distinct, earnings, expand, observe, require_room
+from oom_milp.pomdp.graph import PolicyGraph
+from oom_milp.pomdp.model import POMDP
+from oom_milp.pomdp.policy import Policy
+from oom_milp.pomdp.solver import TIME_LIMIT
+from oom_milp.pomdp.value import policy_value
+
+TIE = 1e-12  # relative
+BEAM = 100
+
+
+def score(model: POMDP, policy: Policy | PolicyGraph | Callable[[tuple[int, ...]], int]) -> float:
+    """The expected total reward of a table, a graph, or a function of the observations so far."""
+    if isinstance(policy, PolicyGraph):
+        return policy.value(model)
+    table = policy.checked(model.sizes) if isinstance(policy, Policy) else Policy.of(model.sizes, policy)
+    return float(policy_value(model, table))
+
+
+def qmdp_policy(model: POMDP) -> PolicyGraph:
+    """Track the belief, and act as if the state were visible from the next step on. Ties go to the lowest action."""
+    _require_step_rewards(model, "QMDP")
+    S, A, O, H = model.sizes
+    visible = np.zeros((H, S, A)) if model.reward.state is None else model.reward.state.copy()
+    for h in reversed(range(H - 1)):
+        best = (visible[h + 1][:, None] + model.reward.step[h + 1]).max(2)  # [s, o]
+        visible[h] += np.einsum("ast,at->sa", model.transition[h], (model.emission[h + 1] * best).sum(2))
+
+    frontier, steps, stored = Frontier.first(model), [], 0
+    for h in range(H):
+        require_room(model, h, frontier, stored)
+        joint = observe(model, h, frontier.beliefs, frontier.previous)
+        values = joint @ visible[h] + joint.sum(2)[:, :, None] * model.reward.step[h]
+        best = values.max(2, keepdims=True)
+        actions = (values >= best - TIE * abs(best)).argmax(2)[:, :, None]
+        layer, frontier = expand(model, h, frontier, actions == np.arange(A))
+        steps.append((actions.ravel(), np.take_along_axis(layer.successor, actions, 2).ravel()))
+        stored += 2 * actions.size
+
+    def rule(h: int, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        actions, successors = steps[h]
+        return actions[nodes], successors[nodes, None] * O + np.arange(O)
+
+    return PolicyGraph.unfold(rule, O, H, model)
+
+
+def best_memoryless_policy(model: POMDP, time_limit: float = TIME_LIMIT) -> PolicyGraph:
+    """The best deterministic policy that sees only the step and its observation.
+
+    The problem is NP-hard. A beam search finds a good policy; branch and bound then proves it best, or beats it.
+    """
+    _require_step_rewards(model, "the memoryless search")
+    _, _, O, H = model.sizes
+    deadline = time.monotonic() + time_limit
+    values, tables = _search_memoryless(model, -np.inf, BEAM, deadline)
+    better = _search_memoryless(model, values.max() + TIE * abs(values.max()), None, deadline)
+    values, tables = better if len(better[0]) else (values, tables)
+    table = tables[values.argmax()].astype(int)
+    return PolicyGraph.unfold(lambda h, seen: (table[h, seen], np.tile(np.arange(O), (len(seen), 1))), O, H, model)
+
+
+def _search_memoryless(model: POMDP, floor: float, beam: int | None, deadline: float) -> tuple[np.ndarray, np.ndarray]:
+    """values[n] and actions[n, h, o] of policies that beat `floor`. Without a beam, the best such is among them."""
+    S, A, O, H = model.sizes
+    bounds, small = upper_bounds(model, 0, H, None), np.min_scalar_type(A)
+    joint = observe(model, 0, model.initial[None], np.zeros(1, int))  # [n, o, s], for each policy so far
+    earned, table = np.zeros(1), np.zeros((1, 0, O), small)
+    for h in range(H):
+        worth = bounds[h].worth(model, h, joint)
+        loss = worth.max(2, keepdims=True) - worth
+        settled = ~joint.any(2) | (h == H - 1)  # here the choice changes nothing later, so only the best is tried
+        loss[settled[:, :, None] & (worth.argmax(2)[:, :, None] != np.arange(A))] = np.inf
+        parents, chosen, bound = np.arange(len(joint)), np.zeros((len(joint), 0), small), earned + worth.max(2).sum(1)
+        for o in range(O):
+            options = bound[:, None] - loss[parents, o]
+            rows, actions = np.nonzero(options > floor)
+            if beam is not None:
+                best = np.argsort(-options[rows, actions], kind="stable")[:beam]
+                rows, actions = rows[best], actions[best]
+            if len(rows) * O * (S + A + h // 8) > MOST_BELIEF_ENTRIES or time.monotonic() > deadline:
+                raise InputError(
+                    f"horizon {H} is too long for the memoryless search: {len(rows):,} policies at step {h + 1}"
+                )
+            parents, bound = parents[rows], options[rows, actions]
+            chosen = np.column_stack([chosen[rows], actions.astype(small)])
+        gains = earnings(model, h, joint, joint.sum(2))[parents[:, None], np.arange(O), chosen]
+        earned, table = earned[parents] + gains.sum(1), np.concatenate([table[parents], chosen[:, None]], axis=1)
+        if h == H - 1 or not len(parents):
+            break
+        joint, before = np.zeros((len(parents), O, S)), joint[parents]
+        for a in range(A):
+            states = ((chosen == a)[:, None] @ before)[:, 0] @ model.transition[h, a]
+            joint += states[:, None] * model.emission[h + 1, a].T
+        order = np.argsort(-earned, kind="stable")  # of policies that leave the same law, the richest is kept
+        kept = order[distinct(joint[order].reshape(len(order), -1), np.zeros(len(order), int))[0]]
+        joint, earned, table = joint[kept], earned[kept], table[kept]
+    return earned, table
+
+
+def _require_step_rewards(model: POMDP, method: str) -> None:
+    if model.reward.trajectory is not None:
+        raise InputError(f"{method} needs rewards that add up step by step, not trajectory_reward")
