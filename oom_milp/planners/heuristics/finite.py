@@ -1,0 +1,140 @@
+"""Search over a finite class.
+
+An experiment may plan after every episode. So what the data cannot change is worked out once for each class, when it
+is first needed: the operators, each episode's probabilities, and the optimal values and policies.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from oom_milp.planners.heuristics.search import BATCH_ENTRIES, TIE, Search
+from oom_milp.planners.heuristics.stack import Stack
+from oom_milp.planners.heuristics.tree import mixture_policy, optimal_values, policy_values
+from oom_milp.planners.protocol import Request
+from oom_milp.pomdp import POMDP, Names, Policy, Reward, optimal_policy
+from oom_milp.sets import FiniteClass, LikelihoodSet, MomentSet, Problem
+from oom_milp.sets.classes import flat
+
+DOUBT = 1e-9  # a margin this small is settled in exact arithmetic
+POLICIES_KEPT = 1024
+
+
+class _Solutions(NamedTuple):
+    reward: Reward
+    values: np.ndarray  # NaN until needed
+    policy: Callable[[tuple[int, ...]], Policy]  # for the uniform mixture of these candidates
+
+
+class _Memory:
+    """What is known of one class, whatever the data."""
+
+    def __init__(self, models: FiniteClass) -> None:
+        self.stack = Stack.of(models.sizes, np.array([flat(candidate) for candidate in models.candidates]))
+        self._rows: dict[bytes, int] = {}
+        self._logs = np.zeros((0, len(self.stack)))  # [row of an episode, candidate]
+        self._solutions: _Solutions | None = None
+
+    def log_likelihoods(self, data: LikelihoodSet) -> np.ndarray:
+        episodes = np.ascontiguousarray(np.hstack([data.observations, data.actions]), np.int32)
+        keys = episodes.view(f"V{episodes.shape[1] * episodes.itemsize}").ravel().tolist()
+        new = [index for index, key in enumerate(keys) if key not in self._rows]
+        if len(self._rows) + len(new) > len(self._logs):
+            self._logs = np.resize(self._logs, (2 * len(self._rows) + len(new), len(self.stack)))
+        size = max(1, BATCH_ENTRIES // (self.stack.initial.size * self.stack.sizes.actions))
+        for batch in (new[first : first + size] for first in range(0, len(new), size)):
+            rows = range(len(self._rows), len(self._rows) + len(batch))
+            with np.errstate(divide="ignore"):
+                self._logs[rows] = np.log(self.stack.chances(data.observations[batch], data.actions[batch])).T
+            self._rows.update(zip((keys[index] for index in batch), rows, strict=True))
+        return np.einsum("e,en->n", data.counts.astype(float), self._logs[[self._rows[key] for key in keys]])
+
+    def solutions(self, reward: Reward) -> _Solutions:
+        """Those of the latest reward alone are kept."""
+        stack = self.stack
+
+        def policy(tied: tuple[int, ...]) -> Policy:
+            if len(tied) == 1:
+                return optimal_policy(stack.model(tied[0], reward, Names()))
+            return mixture_policy(stack[np.array(tied)], reward)
+
+        if self._solutions is None or self._solutions.reward is not reward:
+            self._solutions = _Solutions(reward, np.full(len(stack), np.nan), lru_cache(POLICIES_KEPT)(policy))
+        return self._solutions
+
+
+_MEMORIES: WeakKeyDictionary[FiniteClass, _Memory] = WeakKeyDictionary()
+
+
+class FiniteSearch(Search):
+    def __init__(self, problem: Problem, request: Request, models: FiniteClass) -> None:
+        super().__init__(problem, request)
+        if models not in _MEMORIES:
+            _MEMORIES[models] = _Memory(models)
+        self.models, memory, data = models, _MEMORIES[models], problem.confidence
+        self.stack, self.solutions = memory.stack, memory.solutions(problem.reward)
+        if isinstance(data, MomentSet):
+            self.misfits, margins = self.stack.against_moments(data)
+            self.margins, self.doubt = margins.min(1), DOUBT
+            conditioned = margins[:, : problem.sizes.horizon].min(1) >= -DOUBT
+            self.misfits[~conditioned & conditioned.any()] = np.inf
+        else:
+            logs = memory.log_likelihoods(data)
+            self.misfits, self.margins = -logs / max(data.episodes, 1), logs - data.threshold
+            self.doubt = DOUBT * (1 + abs(data.threshold))
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """The candidates that are not plainly outside the set."""
+        return np.flatnonzero(self.margins >= -self.doubt)
+
+    def model(self, point: int) -> POMDP:
+        return self.stack.model(point, self.problem.reward, self.problem.names)
+
+    def locate(self, model: POMDP) -> int:
+        return self.models.locate(model)
+
+    def confirms(self, point: int) -> bool:
+        return self.margins[point] > self.doubt or self.problem.confidence.contains_exactly(self.model(point).exact())
+
+    def optimal_values(self, points: np.ndarray) -> np.ndarray:
+        reward, values, _ = self.solutions
+
+        def solve(batch: np.ndarray) -> np.ndarray:
+            values[batch] = optimal_values(self.stack[batch], reward)
+            return batch
+
+        self.in_batches(solve, points[np.isnan(values[points])], self.tree_cost)
+        return values[points]
+
+    def policy(self, point: int) -> Policy:
+        return self.solutions.policy((int(point),))
+
+    def _tied(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(self.misfits <= self.misfits.min() + TIE).tolist())
+
+    def fit(self) -> int:
+        return self._tied()[0]
+
+    def greedy(self) -> tuple[int, Policy]:
+        return self.fit(), self.solutions.policy(self._tied())
+
+    def starts(self, count: int) -> np.ndarray:
+        return self.rng.permutation(self.members)[:count]
+
+    def model_step(self, point: int) -> int | None:
+        policy, reward = self.policy(point), self.problem.reward
+        values = self.in_batches(lambda n: policy_values(self.stack[n], reward, policy), self.members, self.policy_cost)
+        return next(filter(self.confirms, self.members[np.argsort(-values, kind="stable")]), None)
+
+    def sample(self, count: int) -> None:
+        self.offer(self.starts(count))
+
+    def grid(self, count: int) -> None:
+        stride = -(-len(self.stack) // count)
+        self.offer(self.members[self.members % stride == 0])
