@@ -39,14 +39,14 @@ def qmdp_policy(model: POMDP) -> PolicyGraph:
 
     frontier, steps, stored = Frontier.first(model), [], 0
     for h in range(H):
-        require_room(model, h, frontier, stored)
+        require_room(model, h, frontier, stored, 1)
         joint = observe(model, h, frontier.beliefs, frontier.previous)
         values = joint @ visible[h] + joint.sum(2)[:, :, None] * model.reward.step[h]
         best = values.max(2, keepdims=True)
         actions = (values >= best - TIE * abs(best)).argmax(2)[:, :, None]
         layer, frontier = expand(model, h, frontier, actions == np.arange(A))
         steps.append((actions.ravel(), np.take_along_axis(layer.successor, actions, 2).ravel()))
-        stored += 2 * actions.size
+        stored += 8 * actions.size  # overcounted, to refuse a frontier that stays wide within seconds
 
     def rule(h: int, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         actions, successors = steps[h]
@@ -79,7 +79,7 @@ def _search_memoryless(model: POMDP, floor: float, beam: int | None, deadline: f
     for h in range(H):
         worth = bounds[h].worth(model, h, joint)
         loss = worth.max(2, keepdims=True) - worth
-        settled = ~joint.any(2) | (h == H - 1)  # here the choice changes nothing later, so only the best is tried
+        settled = (joint.sum(2) == 0) | (h == H - 1)  # here the choice changes nothing later, so only the best is tried
         loss[settled[:, :, None] & (worth.argmax(2)[:, :, None] != np.arange(A))] = np.inf
         parents, chosen, bound = np.arange(len(joint)), np.zeros((len(joint), 0), small), earned + worth.max(2).sum(1)
         for o in range(O):

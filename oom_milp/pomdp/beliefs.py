@@ -110,10 +110,10 @@ def distinct(rows: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return order[new], index
 
 
-def require_room(model: POMDP, h: int, frontier: Frontier, stored: int = 0) -> None:
-    """Refuse to expand a frontier that would not fit in memory, beside `stored` numbers from earlier steps."""
+def require_room(model: POMDP, h: int, frontier: Frontier, stored: int, followed: int) -> None:
+    """Refuse to follow that many actions from each belief, if with `stored` numbers it would not fit in memory."""
     H, A, S, O = model.emission.shape
-    if (count := len(frontier.beliefs)) * O * A * S + stored > MOST_BELIEF_ENTRIES:
+    if (count := len(frontier.beliefs)) * O * max(followed * S, A) + stored > MOST_BELIEF_ENTRIES:
         raise InputError(f"horizon {H} makes too large a history tree: {count:,} beliefs at step {h + 1}")
 
 
@@ -121,7 +121,7 @@ def all_layers(model: POMDP, merge: bool = True) -> list[Layer]:
     frontier, layers = Frontier.first(model), []
     stored = 0
     for h in range(len(model.emission)):
-        require_room(model, h, frontier, stored)
+        require_room(model, h, frontier, stored, model.emission.shape[1])
         layer, frontier = expand(model, h, frontier, merge=merge)
         layers.append(layer)
         stored += layer.earned.size

@@ -14,6 +14,7 @@ import numpy as np
 TOLERANCE = 1e-10
 PIVOT_TOLERANCE = 1e-9
 BATCH_ENTRIES = 2**19
+MOST_STATES = 120  # with more, the programs cost more than they save, and only comparisons by state are made
 Work = float  # roughly seconds, but counted from sizes, so that every run takes the same course
 
 
@@ -28,10 +29,12 @@ def envelope(vectors: np.ndarray) -> Generator[Work, None, np.ndarray]:
     vectors, slack = (vectors[:, matters] - top[matters]) / scale, slack[matters] / scale + 1e-15
     S = vectors.shape[1]
     open_ = np.ones(len(vectors), bool)
-    kept = _winners(vectors, np.arange(len(vectors)), np.eye(S), slack)
+    kept = _winners(vectors, np.arange(len(vectors)), np.eye(min(S, MOST_STATES), S), slack)
     for vector in vectors[kept]:
         open_ &= (vectors > vector + slack).any(1)
     yield 1e-4 + vectors.size * len(kept) * 5e-9
+    if S > MOST_STATES:
+        return np.union1d(kept, np.flatnonzero(open_))
     while open_.any():
         rest = np.flatnonzero(open_)
         size = max(16, BATCH_ENTRIES // (S * S + len(kept)))

@@ -34,12 +34,12 @@ def encode(model: POMDP) -> tuple[CassandraModel, int]:
     # A state is (step, s, observation). After the last step nothing matters, so there it stays put.
     shown = model.emission if keeps_step else model.emission[-1:]
     stored = shown if keeps_observation else np.ones((steps, A, S, 1))
-    transition = np.zeros((A, steps, S, memory, steps, S, memory))
+    blocks = np.zeros((A, steps, S, memory, steps, S, memory))
     for h in range(steps):
         after = min(h + 1, steps - 1)
         move = model.transition[h] if h < H - 1 else np.broadcast_to(np.eye(S), (A, S, S))
-        transition[:, h, :, :, after] = move[:, :, None, :, None] * stored[after][:, None, None]
-    transition = transition.reshape(A, size, size)
+        blocks[:, h, :, :, after] = move[:, :, None, :, None] * stored[after][:, None, None]
+    transition = blocks.reshape(A, size, size)
     emission = np.tile(np.eye(O), (A, steps * S, 1)) if keeps_observation else shown.swapaxes(0, 1).reshape(A, size, O)
     reward = np.zeros((steps, S, memory, A)) + model.reward.step[:steps, None, :memory]
     if model.reward.state is not None:

@@ -53,7 +53,10 @@ class CassandraModel:
         """
         weights, seen = self._weights(horizon), self.observed_payoff()
         if seen is None:
-            log.warning("The file's rewards depend on hidden states; they are kept as their means by state and action.")
+            log.warning(
+                "The file's rewards depend on hidden states, so a learner needs --set likelihood and a class that "
+                "tells the states apart: write the model as JSON with `oom-milp convert`, and add the class there."
+            )
             return self.pomdp(horizon)
         H, (A, S, _) = len(weights), self.emission.shape
         tables = {"initial": self.start, "transition": self.transition, "action_emission": self.emission}

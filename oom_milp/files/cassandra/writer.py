@@ -49,7 +49,7 @@ def _distributions(keyword: str, table: np.ndarray, kind: str, names: Names) -> 
         if 4 * np.count_nonzero(row) > len(row):
             yield f"{title}  {_row(row)}"
         else:
-            yield from (f"{title} : {names.label(kind, i)} {_number(row[i])}" for i in np.flatnonzero(row))
+            yield from (f"{title} : {names.label(kind, i)} {_number(row[i])}" for i in np.flatnonzero(row).tolist())
 
 
 def _row(row: np.ndarray) -> str:
