@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any, Literal
 
 from oom_milp.errors import InputError
-from oom_milp.files.documents import FORMAT_VERSION, Fields, read_json, within
+from oom_milp.files.documents import FORMAT_VERSION, Fields, within
 from oom_milp.files.schema import KINDS, ClassFields, Number, Setting, Whole, class_json, setting_json
 from oom_milp.pomdp import Names, Reward, Sizes
 from oom_milp.sets import ConfidenceSet, LikelihoodSet, ModelClass, MomentSet, Problem
@@ -76,12 +75,6 @@ def problem_from_json(data: Any) -> Problem:
     file = ProblemFile.of(data)
     models, reward, names = file.knowledge()
     return Problem(models, reward, file.confidence(models.sizes), names)
-
-
-def read_problem(path: str | Path) -> Problem:
-    data = read_json(path)
-    with within(path):
-        return problem_from_json(data)
 
 
 def knowledge_json(models: ModelClass, reward: Reward, names: Names) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from oom_milp.errors import InputError
 from oom_milp.pomdp import POMDP
 from oom_milp.pomdp.operators import smallest_singular_values
 from oom_milp.sets import ModelClass, ParametricClass
+from oom_milp.sets.moments import require_alpha
 
 ALPHA_SHARE = 0.9
 RANK_TOLERANCE = 1e-9
@@ -28,6 +28,9 @@ class Instance:
     defaults: Mapping[str, Any] = field(default_factory=dict)  # settings of the loop that suit this instance
     description: str = ""
 
+    def __post_init__(self) -> None:
+        require_alpha(self.alpha)
+
     @classmethod
     def of(
         cls,
@@ -39,9 +42,7 @@ class Instance:
         stationary: bool = True,
     ) -> Instance:
         """By default every table is unknown, and alpha is a little under the smallest singular value."""
-        if alpha is not None and not 0 < alpha <= 1:
-            raise InputError(f"alpha is {alpha}; it must lie in (0, 1]")
-        alpha = alpha or _alpha_under(model)
+        alpha = _alpha_under(model) if alpha is None else alpha
         return cls(model, models, alpha, stationary and model.stationary, defaults or {}, description)
 
     @cached_property

@@ -7,9 +7,91 @@ H - 1 or H actions, as indices. It draws its randomness from `rng`, so that a se
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Protocol
 
 import numpy as np
 
+from oom_milp.errors import InputError
+from oom_milp.learning.probes import ProbeCounts, moment_probes
+from oom_milp.pomdp import POMDP, Policy, Sizes
+from oom_milp.pomdp.episodes import Episodes
+from oom_milp.pomdp.operators import first_law
+from oom_milp.pomdp.simulate import FOLLOW, draw_episodes, multinomial, simulate, triple_laws
+
 Agent = Callable[[Sequence[int]], int]
 Player = Callable[[Agent, np.random.Generator], tuple[Sequence[int], Sequence[int]]]
+BATCH = 2**16  # episodes in memory at once
+
+
+class Source(Protocol):
+    def probe_counts(self, policy: Policy, times: int, rng: np.random.Generator) -> ProbeCounts:
+        """The counts of `times` iterations of the moment set's probes."""
+
+    def episodes(self, policy: Policy, probes: np.ndarray, times: int, rng: np.random.Generator) -> Episodes:
+        """`times` episodes of each probe."""
+
+
+@dataclass(frozen=True)
+class ExactLaw:
+    """Draws the counts of many episodes at once, from the multinomial law that they have in a true model."""
+
+    model: POMDP
+
+    def probe_counts(self, policy: Policy, times: int, rng: np.random.Generator) -> ProbeCounts:
+        laws = triple_laws(self.model, policy)
+        triples = multinomial(rng, times, laws.reshape(-1, self.model.sizes.observations**3))
+        return ProbeCounts(multinomial(rng, times, first_law(self.model)), triples.reshape(laws.shape))
+
+    def episodes(self, policy: Policy, probes: np.ndarray, times: int, rng: np.random.Generator) -> Episodes:
+        return draw_episodes(self.model, policy, probes, times, rng)
+
+
+@dataclass(frozen=True)
+class OneByOne:
+    """Plays every episode, in a true model or through an episode player."""
+
+    sizes: Sizes
+    world: POMDP | Player
+
+    def probe_counts(self, policy: Policy, times: int, rng: np.random.Generator) -> ProbeCounts:
+        counts = ProbeCounts.zeros(self.sizes)
+        for probe, played in self._batches(policy, moment_probes(self.sizes), times, rng):
+            counts.tally(probe, played.observations)
+        return counts
+
+    def episodes(self, policy: Policy, probes: np.ndarray, times: int, rng: np.random.Generator) -> Episodes:
+        batches = (played for _, played in self._batches(policy, probes, times, rng))
+        return reduce(lambda total, more: Episodes.merged([total, more]), batches)
+
+    def _batches(
+        self, policy: Policy, probes: np.ndarray, times: int, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, Episodes]]:
+        for start in range(0, total := times * len(probes), BATCH):
+            probe = np.arange(start, min(start + BATCH, total)) % len(probes)
+            if isinstance(self.world, POMDP):
+                _, observations, actions, _ = simulate(self.world, policy, len(probe), rng, probes[probe])
+            else:
+                played = [self._ask(self.world, _agent(policy, forced), rng) for forced in probes[probe].tolist()]
+                observations, actions = (np.array(part, int) for part in zip(*played, strict=True))
+            yield probe, Episodes(observations, actions[:, : self.sizes.horizon - 1], np.ones(len(probe), np.int64))
+
+    def _ask(self, play: Player, agent: Agent, rng: np.random.Generator) -> tuple[list[int], list[int]]:
+        _, _, O, H = self.sizes
+        shown, played = map(list, play(agent, rng))
+        if len(shown) != H or not all(isinstance(o, int | np.integer) and 0 <= o < O for o in shown):
+            raise InputError(f"the player returned the observations {shown}; expected {H} indices from 0 to {O - 1}")
+        chosen = [agent(shown[: h + 1]) for h in range(H - 1)]
+        if played[: H - 1] != chosen:
+            raise InputError(f"the player returned the actions {played}, but after {shown} the agent chose {chosen}")
+        return shown, chosen
+
+
+def _agent(policy: Policy, forced: list[int]) -> Agent:
+    def act(observations: Sequence[int]) -> int:
+        action = forced[len(observations) - 1]
+        return policy(observations) if action == FOLLOW else action
+
+    return act

@@ -14,11 +14,20 @@ from oom_milp.pomdp.checks import ROW_TOLERANCE, cell
 from oom_milp.sets.entries import Entry, RowReader
 
 MOST_PARAMETERS = 2000
+MOST_CACHED_CHANCES = 2 * 10**7
 
 
 def flat(model: POMDP) -> np.ndarray:
     """Every probability of a model, in one vector."""
     return np.concatenate([model.initial, model.transition.ravel(), model.emission.ravel()])
+
+
+def _unflatten(vectors: np.ndarray, sizes: Sizes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The inverse of `flat`, along the last axis."""
+    S, A, O, H = sizes
+    outer, middle = vectors.shape[:-1], S + (H - 1) * A * S * S
+    transition, emission = vectors[..., S:middle], vectors[..., middle:]
+    return vectors[..., :S], transition.reshape(*outer, H - 1, A, S, S), emission.reshape(*outer, H, A, S, O)
 
 
 class ParametricClass:
@@ -110,9 +119,7 @@ class ParametricClass:
             vector, reward = np.array([numbers[entry] for entry in self._entries]), reward.exact
         else:
             vector = self.affine_map[0] + self.affine_map[1] @ values
-        start, middle = self.initial.size, self.initial.size + self.transition.size
-        transition, emission = vector[start:middle].reshape(self.transition.shape), vector[middle:]
-        return POMDP(vector[:start], transition, emission.reshape(self.emission.shape), reward, names or Names())
+        return POMDP(*_unflatten(vector, self.sizes), reward, names or Names())
 
     def locate(self, model: POMDP) -> np.ndarray:
         """The parameter values whose tables are nearest to those of `model`."""
@@ -163,6 +170,7 @@ class FiniteClass:
                 raise InputError(f"candidates[{index}] has {candidate.sizes}, but candidates[0] has {self.sizes}")
         self.stationary = all(candidate.stationary for candidate in candidates)
         self.emission_depends_on_action = any(candidate.emission_depends_on_action for candidate in candidates)
+        self._log_chances: dict[tuple[int, ...], np.ndarray] = {}
 
     @cached_property
     def exact_candidates(self) -> tuple[POMDP, ...]:
@@ -171,6 +179,25 @@ class FiniteClass:
     @cached_property
     def _tables(self) -> np.ndarray:
         return np.array([flat(candidate) for candidate in self.candidates])
+
+    def log_likelihoods(self, observations: np.ndarray, actions: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """[candidate], in floats. A run meets the same episodes in round after round, so each is worked out once."""
+        if len(self._log_chances) * len(self.candidates) > MOST_CACHED_CHANCES:
+            self._log_chances.clear()
+        total = np.zeros(len(self.candidates))
+        for seen, played, count in zip(observations.tolist(), actions.tolist(), counts.tolist(), strict=True):
+            if (key := (*seen, *played)) not in self._log_chances:
+                self._log_chances[key] = self._log_chance(seen, played)
+            total += count * self._log_chances[key]
+        return total
+
+    def _log_chance(self, observations: list[int], actions: list[int]) -> np.ndarray:
+        initial, transition, emission = _unflatten(self._tables, self.sizes)
+        joint = initial * emission[:, 0, 0, :, observations[0]]
+        for h, (action, shown) in enumerate(zip(actions, observations[1:], strict=True)):
+            joint = np.einsum("cs,cst->ct", joint, transition[:, h, action]) * emission[:, h + 1, action, :, shown]
+        with np.errstate(divide="ignore"):
+            return np.log(joint.sum(1))
 
     def locate(self, model: POMDP) -> int:
         """The index of the candidate that is nearest to `model`."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from oom_milp.errors import InputError
 from oom_milp.pomdp import POMDP, Reward, Sizes, checks
+from oom_milp.pomdp.episodes import Episodes
 from oom_milp.pomdp.value import trajectory_probabilities
 from oom_milp.rational import decimal, log_above, log_below
 from oom_milp.sets.classes import ModelClass, ParametricClass
@@ -36,10 +37,20 @@ class LikelihoodSet:
         for field, table, size in (("observations", seen, O), ("actions", played, A)):
             for index in np.argwhere(table >= size)[:1]:
                 raise InputError(f"{checks.cell(field, index)} is {table[tuple(index)]}; {field} are 0 to {size - 1}")
-        rows, place = np.unique(np.hstack([seen, played[:, : H - 1]])[times > 0], axis=0, return_inverse=True)
-        totals = np.zeros(len(rows), np.int64)
-        np.add.at(totals, place.ravel(), times[times > 0])
-        return cls(rows[:, :H], rows[:, H:], totals, float(checks.numbers("threshold", threshold)))
+        return cls(
+            *Episodes.merged([Episodes(seen, played[:, : H - 1], times)]), float(checks.numbers("threshold", threshold))
+        )
+
+    @property
+    def data(self) -> Episodes:
+        return Episodes(self.observations, self.actions, self.counts)
+
+    def plus(self, more: Episodes, threshold: float) -> LikelihoodSet:
+        return LikelihoodSet(*Episodes.merged([self.data, more]), threshold)
+
+    def since(self, earlier: LikelihoodSet) -> LikelihoodSet:
+        """The episodes that were added to `earlier`, with this set's threshold."""
+        return self.plus(earlier.data._replace(counts=-earlier.counts), self.threshold)
 
     @property
     def episodes(self) -> int:
@@ -60,6 +71,11 @@ class LikelihoodSet:
         """Minus the log-likelihood of the mean episode, kept finite. The plug-in estimate minimises it."""
         chances = trajectory_probabilities(model, self.observations, self.actions)
         return -float(self.counts @ np.log(np.maximum(chances, SMALLEST_PROBABILITY))) / max(self.episodes, 1)
+
+    @property
+    def tolerance(self) -> float:
+        """How far below 0 rounding can push a member's margin. It grows with the sum over all episodes."""
+        return 1e-9 + 1e-14 * abs(self.threshold)
 
     def margins(self, model: POMDP) -> np.ndarray:
         """In floats, the one constraint's slack in nats; it is not negative for a member."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -21,6 +21,21 @@ from oom_milp.rational import decimal, is_semidefinite
 from oom_milp.sets.classes import ModelClass
 
 OTHER_SET = "the likelihood set (--set likelihood) needs no such assumption"
+
+
+def require_alpha(alpha: float | None) -> None:
+    if alpha is not None and not 0 < alpha <= 1:
+        raise InputError(f"alpha is {alpha}; it must lie in (0, 1]")
+
+
+def require_moment_assumptions(models: ModelClass, reward: Reward) -> None:
+    S, _, O, _ = models.sizes
+    if S > O:
+        raise InputError(f"states ({S}) exceeds observations ({O}), which the moment set forbids; {OTHER_SET}")
+    if models.emission_depends_on_action:
+        raise InputError(f"action_emission: the moment set needs emissions that ignore the action; {OTHER_SET}")
+    if reward.state is not None:
+        raise InputError(f"state_reward: the moment set needs rewards on what is observed; {OTHER_SET}")
 
 
 class Moments(NamedTuple):
@@ -48,6 +63,7 @@ class MomentSet:
     triple_counts: np.ndarray  # [h, previous a, a, previous o, o, next o]
     gamma: float
     beta: float
+    tolerance: ClassVar[float] = 1e-9  # how far below 0 rounding can push a member's margin
 
     @classmethod
     def of(
@@ -61,8 +77,7 @@ class MomentSet:
         beta: float,
     ) -> MomentSet:
         _, A, O, H = sizes
-        if not 0 < alpha <= 1:
-            raise InputError(f"alpha is {alpha}; it must lie in (0, 1]")
+        require_alpha(alpha)
         for field, radius in {"gamma": gamma, "beta": beta}.items():
             if checks.numbers(field, radius) < 0:
                 raise InputError(f"{field} is {radius}; a radius cannot be negative")
@@ -89,13 +104,8 @@ class MomentSet:
         return Moments.of(self.first_counts.astype(object) * share, self.triple_counts.astype(object) * share)
 
     def require_suitable(self, models: ModelClass, reward: Reward) -> None:
-        S, A, O, H = models.sizes
-        if S > O:
-            raise InputError(f"states ({S}) exceeds observations ({O}), which the moment set forbids; {OTHER_SET}")
-        if models.emission_depends_on_action:
-            raise InputError(f"action_emission: the moment set needs emissions that ignore the action; {OTHER_SET}")
-        if reward.state is not None:
-            raise InputError(f"state_reward: the moment set needs rewards on what is observed; {OTHER_SET}")
+        _, A, O, H = models.sizes
+        require_moment_assumptions(models, reward)
         if self.triple_counts.shape != (H - 1, A, A, O, O, O):
             raise InputError(f"triple_counts has shape {self.triple_counts.shape}, which does not fit {models.sizes}")
 

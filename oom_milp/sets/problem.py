@@ -10,7 +10,6 @@ from oom_milp.sets.likelihood import LikelihoodSet
 from oom_milp.sets.moments import MomentSet
 
 ConfidenceSet = MomentSet | LikelihoodSet
-MARGIN_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +34,7 @@ class Problem:
         if fault := self.models.fault(model):
             return f"outside the class: {fault}"
         worst = self.confidence.margins(model).min()
-        # A log-likelihood is a sum over all episodes, so its rounding grows with it.
-        rounding = 1e-14 * abs(self.confidence.threshold) if isinstance(self.confidence, LikelihoodSet) else 0
-        return None if worst >= -MARGIN_TOLERANCE - rounding else f"outside the confidence set by {-worst:.3g}"
+        return None if worst >= -self.confidence.tolerance else f"outside the confidence set by {-worst:.3g}"
 
     def contains(self, model: POMDP) -> bool:
         return self.fault(model) is None

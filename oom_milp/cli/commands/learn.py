@@ -1,0 +1,157 @@
+"""`oom-milp learn`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from oom_milp.cli import common
+from oom_milp.cli.common import ExitStatus, JsonOption, ModelArgument, QuietOption, SeedOption, note, number, say
+from oom_milp.errors import InputError
+
+if TYPE_CHECKING:
+    from oom_milp.learning import Learner, Round, Run
+
+COLUMNS = ("round", "iteration", "length", "value", "bound", "gap", "optimism", "suboptimal", "truth in")
+WIDTHS = (5, 13, 13, 10, 10, 8, 9, 10, 8)
+ROWS_IN_FULL = 128  # after this many rounds the table thins out, so that its length grows like a logarithm
+
+
+def _option(meaning: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=meaning, metavar=metavar, show_default=False)
+
+
+def command(
+    model: ModelArgument,
+    iterations: Annotated[float | None, _option("Such as 1e8. [default: the instance's, or 1e6]", "K")] = None,
+    seed: SeedOption = 0,
+    set: Annotated[str | None, _option("[default: the instance's, or moments]", "moments|likelihood")] = None,
+    out: Annotated[Path | None, _option("Store each round here. The same command resumes the run.", "DIR")] = None,
+    planner: Annotated[str, typer.Option(metavar="NAME", help="Such as exact, greedy or module:function.")] = "exact",
+    horizon: Annotated[int | None, _option("Replaces the model's. A .pomdp file needs one.", "H")] = None,
+    alpha: Annotated[float | None, _option("Replaces the model's bound on sigma_min.", "A")] = None,
+    delta: Annotated[float, typer.Option(metavar="D", help="The chance that the truth ever leaves the set.")] = 0.05,
+    radius_scale: Annotated[float, typer.Option(metavar="X", help="Scale the radii; below 1 there is no proof.")] = 1,
+    gamma: Annotated[float | None, _option("Use your own radius C / sqrt(k) for the operators.", "C")] = None,
+    beta: Annotated[float | None, _option("Use your own radius C / sqrt(k) for the first observation.", "C")] = None,
+    exploration: Annotated[int | None, _option("Likelihood set: force M - 1 actions. [default: 2]", "M")] = None,
+    predictor: Annotated[str, typer.Option(metavar="mixture|dirichlet", help="Sets the threshold.")] = "mixture",
+    replan: Annotated[bool, _option("Plan at every iteration, and not once a round.", None, "--replan")] = False,
+    by_episode: Annotated[bool, _option("Simulate each episode in turn.", None, "--by-episode")] = False,
+    gap: Annotated[float | None, _option("Ask for this gap in every round. [default: shrinking]", "G")] = None,
+    time_limit: Annotated[float | None, _option("For each plan. Results then depend on timing.", "SECONDS")] = None,
+    node_limit: Annotated[int | None, _option("For each plan. Results stay reproducible.", "N")] = None,
+    certificates: Annotated[bool, _option("Store a proof of each plan in --out.", None, "--certificates")] = False,
+    check_truth: Annotated[bool, typer.Option(help="Refuse a true model that the class or alpha rules out.")] = True,
+    as_json: JsonOption = False,
+    quiet: QuietOption = False,
+) -> None:
+    """Run OOM-UCB against a model.
+
+    \b
+    Examples:
+      oom-milp learn two-state
+      oom-milp learn tiger --out runs/tiger
+      oom-milp learn exit-lock:alpha=0.3 --planner greedy
+    """
+    given = {name: value for name, value in locals().items() if value is not None}
+    from oom_milp import files
+    from oom_milp.learning import Learner, Settings
+
+    if certificates and (out is None or planner != "exact"):
+        raise InputError("--certificates needs --out DIR to hold them, and the exact planner")
+    instance = files.read_model(model, horizon)
+    if alpha is not None:
+        instance = replace(instance, alpha=alpha)
+    settings = {name: given[name] for name in Settings.__dataclass_fields__ if name in given}
+    learner = Learner(instance, out and files.RunDirectory(out, certificates), **settings)
+    if learner.rounds and not quiet:
+        note(f"Resuming after {len(learner.rounds)} stored rounds.")
+    interrupted = False
+    try:
+        _play(learner, table=not as_json, quiet=quiet)
+    except KeyboardInterrupt:
+        interrupted = True
+    run = learner.run
+    if as_json:
+        common.print_json(files.run_json(run))
+    else:
+        say(_summary(run))
+    for remark in _remarks(run, out, interrupted):
+        note(remark)
+    raise typer.Exit(ExitStatus.INTERRUPTED if interrupted else _status(run))
+
+
+def _play(learner: Learner, table: bool, quiet: bool) -> None:
+    def report(each: Round) -> None:
+        stride = 1 << max((each.index // ROWS_IN_FULL).bit_length() * 2, 0)
+        last = not each.iterations or each.first_iteration + each.iterations > learner.settings.iterations
+        if table and (last or each.index % stride == 0):
+            say(_row(each))
+
+    if table:
+        say(f"{learner.task.truth!r}, {learner.task.models!r}, set: {learner.settings.set}\n\n{_line(COLUMNS)}")
+    for each in learner.rounds:
+        report(each)
+    with common.status_line(quiet) as show:
+        learner.on_progress = lambda news: show(f"round {len(learner.rounds)}: {common.describe_progress(news)}")
+        for each in learner:
+            report(each)
+            show(f"round {each.index + 1}: iteration {each.first_iteration + each.iterations:,}")
+
+
+def _line(cells: tuple[str, ...]) -> str:
+    return " ".join(cell.rjust(width) for cell, width in zip(cells, WIDTHS, strict=True))
+
+
+def _row(each: Round) -> str:
+    plan = each.plan
+    counts = (f"{count:,}" for count in (each.index, each.first_iteration, each.iterations))
+    values = number(plan.value, "#.5g"), number(plan.upper_bound, "#.5g"), number(plan.gap, ".2g")
+    scores = number(each.optimism, ".3g"), number(each.suboptimality, ".3g"), "yes" if each.truth_in_set else "NO"
+    return _line((*counts, *values, *scores)) + ("" if plan.status in ("optimal", "heuristic") else f"  {plan.status}")
+
+
+def _summary(run: Run) -> str:
+    lines = [f"\nOptimal value: {number(run.optimal_value)}"]
+    if run.output is not None:
+        last = next(each for each in reversed(run.rounds) if each.iterations)
+        for title, each in (("Last policy", last), ("Output policy, of a uniformly drawn iteration", run.output)):
+            verdict = f"{number(each.suboptimality, '.3g')} short" if each.suboptimality else "optimal"
+            lines.append(f"{title}: round {each.index}, value {number(each.true_value)} ({verdict})")
+        share, regret = number(run.suboptimal_share(), ".3%"), number(run.regret)
+        lines.append(f"Suboptimal iterations: {share} of {run.iterations:,}, with regret {regret}")
+    return "\n".join(lines)
+
+
+def _open_rounds(run: Run) -> list[int]:
+    return [each.index for each in run.rounds if each.plan.status in ("time_limit", "node_limit", "gap_open")]
+
+
+def _some(indices: list[int]) -> str:
+    return ", ".join(map(str, indices[:10])) + (f" and {len(indices) - 10} more" if len(indices) > 10 else "")
+
+
+def _remarks(run: Run, out: Path | None, interrupted: bool) -> list[str]:
+    from oom_milp.planners import Status
+
+    remarks = []
+    if open_rounds := _open_rounds(run):
+        remarks.append(f"The gap stayed open in rounds {_some(open_rounds)}. Their bounds are still valid.")
+    if timed := run.rounds_with(Status.TIME_LIMIT):
+        remarks.append(f"Rounds {_some(timed)} hit the time limit, so a rerun may differ; --node-limit is repeatable.")
+    if blind := [each.index for each in run.rounds if each.plan.policy is None and each.iterations]:
+        remarks.append(f"The planner found no member in rounds {_some(blind)}, which kept the policy before them.")
+    if run.explanation:
+        kept = f"The data are in {out}." if out else "--out DIR stores the data, and --json prints them."
+        remarks.append(f"{run.explanation} {kept}")
+    if interrupted:
+        remarks.append("Interrupted. " + ("The same command resumes." if out else "With --out DIR a run can resume."))
+    return remarks
+
+
+def _status(run: Run) -> ExitStatus:
+    return ExitStatus.GAP_OPEN if run.explanation or _open_rounds(run) else ExitStatus.DONE

@@ -1,0 +1,38 @@
+"""A whole run as one JSON object, as `learn --json` prints it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from oom_milp.files.documents import FORMAT_VERSION
+from oom_milp.files.plans import plan_json, policy_json
+from oom_milp.files.problems import confidence_json, knowledge_json
+from oom_milp.files.runs import SCALARS, settings_json
+from oom_milp.learning import Run
+from oom_milp.planners.protocol import Status
+
+
+def run_json(run: Run) -> dict[str, Any]:
+    """Each round's `problem` is a complete problem file."""
+    knowledge, output = knowledge_json(run.task.models, run.task.reward, run.task.names), run.output
+    rounds = [
+        {"round": each.index}
+        | {name: getattr(each, name) for name in (*SCALARS, "optimism", "suboptimality")}
+        | {"problem": knowledge | confidence_json(each.problem.confidence), "plan": plan_json(each.plan)}
+        for each in run.rounds
+    ]
+    return {
+        "format_version": FORMAT_VERSION,
+        "status": str(run.ending),
+        "explanation": run.explanation,
+        "settings": settings_json(run.settings),
+        "iterations": run.iterations,
+        "optimal_value": run.optimal_value,
+        "output_round": output and output.index,
+        "output_policy": output and policy_json(output.policy),
+        "output_value": output and output.true_value,
+        "regret": run.regret,
+        "suboptimal_share": run.suboptimal_share(),
+        "time_limited_rounds": run.rounds_with(Status.TIME_LIMIT),
+        "rounds": rounds,
+    }

@@ -1,0 +1,116 @@
+"""Combination locks: at each step one secret action keeps the state good, and any other makes it bad for ever.
+
+Only the last observation pays, and it shows whether the state is good. The locks differ in what earlier steps show.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oom_milp.errors import InputError
+from oom_milp.learning.instance import Instance
+from oom_milp.pomdp import POMDP, Names, Reward, Sizes
+from oom_milp.sets import FiniteClass, ModelClass, ParametricClass
+from oom_milp.sets.moments import require_alpha
+
+MOST_COMBINATIONS = 5000
+UNKNOWNS = ("combination", "keys", "transitions")
+
+
+@dataclass(frozen=True)
+class _Lock:
+    early: np.ndarray  # the emission [s, o] before the last step; the first half of the states is good
+    last: np.ndarray  # at the last step, where only good states show observation 0
+    names: Names
+    horizon: int
+    keys: int  # the actions that could be the secret one
+    exit: float  # what one more action pays at the first step, where it gives up; with 0 there is no such action
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(len(self.early), self.keys + bool(self.exit), self.early.shape[1], self.horizon)
+
+    def _row(self, good: float) -> np.ndarray:
+        return np.repeat([good, 1 - good], len(self.early) // 2) / (len(self.early) // 2)
+
+    def tables(self, secret: Sequence[int]) -> dict[str, np.ndarray]:
+        S, A, _, H = self.sizes
+        transition = np.tile(self._row(0), (H - 1, A, S, 1))
+        transition[range(H - 1), secret, : S // 2] = self._row(1)
+        emission = np.array([self.early] * (H - 1) + [self.last])
+        return {"initial": self._row(1), "transition": transition, "emission": emission}
+
+    def instance(self, unknown: str, seed: int) -> Instance:
+        if unknown not in UNKNOWNS:
+            raise InputError(f"unknown is {unknown!r}; it must be one of {', '.join(UNKNOWNS)}")
+        for field, size in {"horizon": self.horizon, "actions": self.keys}.items():
+            if size < 2:
+                raise InputError(f"{field} is {size}; a lock needs at least 2")
+        _, A, O, H = sizes = self.sizes.checked()
+        sizes.require_policy_tree()
+        pay = np.zeros((H, O, A))
+        pay[-1, 0], pay[0, :, self.keys :] = 1, self.exit
+        labels = (*(f"key-{a}" for a in range(self.keys)), "exit")[:A]
+        reward, names = Reward.of(sizes, pay), Names(self.names.states, labels, self.names.observations)
+        secret = np.random.default_rng(seed).integers(self.keys, size=H - 1).tolist()
+        truth = POMDP.with_sizes(sizes, self.tables(secret), reward, names)
+        models = self._combinations(truth) if unknown == "combination" else self._transitions(unknown == "transitions")
+        return Instance.of(truth, models, defaults={"set": "likelihood", "iterations": 10**4})
+
+    def _combinations(self, truth: POMDP) -> ModelClass:
+        if self.keys ** (self.horizon - 1) > MOST_COMBINATIONS:
+            raise InputError(f"the lock has more than {MOST_COMBINATIONS:,} combinations; try unknown=keys")
+        secrets = itertools.product(range(self.keys), repeat=self.horizon - 1)
+        return FiniteClass([POMDP(*self.sizes.spread(self.tables(s)), truth.reward, truth.names) for s in secrets])
+
+    def _transitions(self, bad_states_too: bool) -> ModelClass:
+        """One parameter for each step, key and kind of state: the chance that the next state is good."""
+        S, _, _, H = self.sizes
+        tables: dict[str, Any] = {name: table.tolist() for name, table in self.tables([0] * (H - 1)).items()}
+        parameters, half = {}, S // 2
+        for h, a, s in np.ndindex(H - 1, self.keys, S if bad_states_too else half):
+            name = f"{'keep' if s < half else 'mend'}_{h}_{a}"
+            parameters[name] = [0, 1]
+            tables["transition"][h][a][s] = [f"{name} / {half}"] * half + [f"(1 - {name}) / {half}"] * half
+        return ParametricClass(self.sizes, stationary=False, parameters=parameters, **tables)
+
+
+def tunable_lock(
+    horizon: int = 4,
+    actions: int = 2,
+    alpha: float = 0.5,
+    exit: float = 0.0,
+    unknown: str = "combination",
+    seed: int = 0,
+) -> Instance:
+    """Two states. Before the last step each shows itself with probability `alpha`, which is sigma_min."""
+    require_alpha(alpha)
+    O, blank = 2 + (alpha < 1), round(1 - alpha, 15)
+    early = np.array([[alpha, 0, blank], [0, alpha, blank]])[:, :O]
+    names = Names(("good", "bad"), (), ("good", "bad", "blank")[:O])
+    return _Lock(early, np.eye(2, O), names, horizon, actions, exit).instance(unknown, seed)
+
+
+_FOUR_STATES = ("good-0", "good-1", "bad-0", "bad-1")
+
+
+def overcomplete_lock(
+    horizon: int = 4, actions: int = 2, exit: float = 0.0, unknown: str = "combination", seed: int = 0
+) -> Instance:
+    """Four states and two observations. Before the last step a good state and a bad one look alike."""
+    early, last = np.eye(2)[[0, 1, 0, 1]], np.eye(2)[[0, 0, 1, 1]]
+    return _Lock(early, last, Names(_FOUR_STATES), horizon, actions, exit).instance(unknown, seed)
+
+
+def low_rank_lock(
+    horizon: int = 4, actions: int = 2, exit: float = 0.0, unknown: str = "combination", seed: int = 0
+) -> Instance:
+    """The same, with observation 1 split evenly into four. Now S <= O, but the emission has rank 2."""
+    shown = np.array([[1, 0, 0, 0, 0], [0, 0.25, 0.25, 0.25, 0.25]])
+    early, last = shown[[0, 1, 0, 1]], shown[[0, 0, 1, 1]]
+    return _Lock(early, last, Names(_FOUR_STATES), horizon, actions, exit).instance(unknown, seed)

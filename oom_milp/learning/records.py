@@ -1,0 +1,135 @@
+"""What a run leaves behind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from oom_milp.learning.settings import Settings
+from oom_milp.learning.task import Task
+from oom_milp.planners.protocol import Plan, Status
+from oom_milp.pomdp import Policy
+from oom_milp.sets import ConfidenceSet, Problem
+
+VALUE_TOLERANCE = 1e-9  # as a share of one step's range of rewards
+
+
+class Stream(IntEnum):
+    """A run's independent random streams. Each starts afresh in each round, so that a run can resume at any round."""
+
+    PLANNER = 0
+    DATA = 1
+    OUTPUT = 2
+
+    def rng(self, seed: int, round_index: int = 0) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int(self), round_index)))
+
+
+class Ending(StrEnum):
+    COMPLETE = "complete"
+    EMPTY_SET = "empty_set"
+    UNFINISHED = "unfinished"
+
+
+def _difference(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else first - second
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """One plan, and the iterations that used it. What needs a true model is None without one."""
+
+    index: int
+    first_iteration: int  # from 1
+    iterations: int  # 0 if the set was empty
+    episodes: int  # played before the round
+    gap: float  # asked of the planner
+    problem: Problem = field(repr=False)
+    plan: Plan
+    policy: Policy = field(repr=False)  # the plan's; the last round's if the planner found no member
+    after: ConfidenceSet = field(repr=False)  # with this round's data too
+    optimal_value: float | None  # of the true model
+    true_value: float | None  # of `policy` in the true model
+    truth_in_set: bool | None
+
+    @property
+    def optimism(self) -> float | None:
+        """The optimistic value minus the true optimum."""
+        return _difference(self.plan.value, self.optimal_value)
+
+    @property
+    def suboptimality(self) -> float | None:
+        shortfall = _difference(self.optimal_value, self.true_value)
+        return shortfall if shortfall is None or shortfall > VALUE_TOLERANCE * self.problem.reward.step_range() else 0.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    task: Task
+    settings: Settings
+    rounds: tuple[Round, ...]
+    optimal_value: float | None
+
+    @property
+    def iterations(self) -> int:
+        """Those played so far."""
+        return sum(each.iterations for each in self.rounds)
+
+    @property
+    def ending(self) -> Ending:
+        if self.rounds and self.rounds[-1].plan.status == Status.EMPTY_SET:
+            return Ending.EMPTY_SET
+        return Ending.COMPLETE if self.iterations == self.settings.iterations else Ending.UNFINISHED
+
+    @cached_property
+    def output(self) -> Round | None:
+        """The round of one iteration drawn uniformly. Its policy is the algorithm's answer."""
+        if not self.iterations:
+            return None
+        drawn = Stream.OUTPUT.rng(self.settings.seed).integers(self.iterations) + 1
+        return next(each for each in self.rounds if drawn < each.first_iteration + each.iterations)
+
+    @property
+    def regret(self) -> float | None:
+        """The suboptimality, summed over iterations."""
+        return self._total(lambda shortfall: shortfall)
+
+    def suboptimal_share(self, epsilon: float = 0.0) -> float | None:
+        """The chance that the output is more than `epsilon` short of optimal."""
+        total = self._total(lambda shortfall: shortfall > epsilon)
+        return None if total is None else total / max(self.iterations, 1)
+
+    def _total(self, score: Callable[[float], float]) -> float | None:
+        if self.optimal_value is None:
+            return None
+        return float(sum(each.iterations * score(each.suboptimality or 0.0) for each in self.rounds))
+
+    def rounds_with(self, *statuses: Status) -> list[int]:
+        return [each.index for each in self.rounds if each.plan.status in statuses]
+
+    @property
+    def explanation(self) -> str | None:
+        """Why the set was empty, if it was."""
+        if self.ending != Ending.EMPTY_SET:
+            return None
+        last, settings, truth = self.rounds[-1], self.settings, self.task.truth
+        causes = []
+        if truth is not None and (fault := self.task.models.fault(truth)):
+            causes.append(f"the true model is outside the class: {fault}")
+        elif truth is not None and last.problem.confidence.margins(truth).min() < 0 and not last.episodes:
+            causes.append("no model of the class is as well conditioned as alpha demands")
+        else:
+            if truth is None:
+                causes.append("the class does not hold the process that made the data")
+            if settings.set == "moments" and (truth is None or not settings.check_truth):
+                causes.append(f"alpha = {self.task.alpha:g} is too large")
+            unlucky = f"the data were unlucky, which has probability at most delta = {settings.delta:g}"
+            causes.append(unlucky if settings.proved else "the radii, which have no proof, are too small")
+        return f"No model fits the data of {last.first_iteration - 1:,} iterations: {'; or '.join(causes)}."
+
+    def __repr__(self) -> str:
+        return f"Run({self.ending}: {self.iterations:,} iterations in {len(self.rounds)} rounds)"
