@@ -1,7 +1,7 @@
 """Search over a finite class.
 
 An experiment may plan after every episode. So what the data cannot change is worked out once for each class, when it
-is first needed: the operators, each episode's probabilities, and the optimal values and policies.
+is first needed: the operators, and the optimal values and policies. The class keeps each episode's probabilities.
 """
 
 from __future__ import annotations
@@ -13,12 +13,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from oom_milp.planners.heuristics.search import BATCH_ENTRIES, TIE, Search
+from oom_milp.planners.heuristics.search import TIE, Search
 from oom_milp.planners.heuristics.stack import Stack
 from oom_milp.planners.heuristics.tree import mixture_policy, optimal_values, policy_values
 from oom_milp.planners.protocol import Request
 from oom_milp.pomdp import POMDP, Names, Policy, Reward, optimal_policy
-from oom_milp.sets import FiniteClass, LikelihoodSet, MomentSet, Problem
+from oom_milp.sets import FiniteClass, MomentSet, Problem
 from oom_milp.sets.classes import flat
 
 DOUBT = 1e-9  # a margin this small is settled in exact arithmetic
@@ -36,23 +36,7 @@ class _Memory:
 
     def __init__(self, models: FiniteClass) -> None:
         self.stack = Stack.of(models.sizes, np.array([flat(candidate) for candidate in models.candidates]))
-        self._rows: dict[bytes, int] = {}
-        self._logs = np.zeros((0, len(self.stack)))  # [row of an episode, candidate]
         self._solutions: _Solutions | None = None
-
-    def log_likelihoods(self, data: LikelihoodSet) -> np.ndarray:
-        episodes = np.ascontiguousarray(np.hstack([data.observations, data.actions]), np.int32)
-        keys = episodes.view(f"V{episodes.shape[1] * episodes.itemsize}").ravel().tolist()
-        new = [index for index, key in enumerate(keys) if key not in self._rows]
-        if len(self._rows) + len(new) > len(self._logs):
-            self._logs = np.resize(self._logs, (2 * len(self._rows) + len(new), len(self.stack)))
-        size = max(1, BATCH_ENTRIES // (self.stack.initial.size * self.stack.sizes.actions))
-        for batch in (new[first : first + size] for first in range(0, len(new), size)):
-            rows = range(len(self._rows), len(self._rows) + len(batch))
-            with np.errstate(divide="ignore"):
-                self._logs[rows] = np.log(self.stack.chances(data.observations[batch], data.actions[batch])).T
-            self._rows.update(zip((keys[index] for index in batch), rows, strict=True))
-        return np.einsum("e,en->n", data.counts.astype(float), self._logs[[self._rows[key] for key in keys]])
 
     def solutions(self, reward: Reward) -> _Solutions:
         """Those of the latest reward alone are kept."""
@@ -84,7 +68,7 @@ class FiniteSearch(Search):
             conditioned = margins[:, : problem.sizes.horizon].min(1) >= -DOUBT
             self.misfits[~conditioned & conditioned.any()] = np.inf
         else:
-            logs = memory.log_likelihoods(data)
+            logs = models.log_likelihoods(data.observations, data.actions, data.counts)
             self.misfits, self.margins = -logs / max(data.episodes, 1), logs - data.threshold
             self.doubt = DOUBT * (1 + abs(data.threshold))
 

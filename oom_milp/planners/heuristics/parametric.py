@@ -10,7 +10,7 @@ import numpy as np
 from oom_milp.planners.heuristics.descent import descend
 from oom_milp.planners.heuristics.polytope import Polytope
 from oom_milp.planners.heuristics.search import TIE, OutOfTime, Search
-from oom_milp.planners.heuristics.stack import TINY, Stack
+from oom_milp.planners.heuristics.stack import TINY, Prefixes, Stack
 from oom_milp.planners.heuristics.tree import optimal_values, policy_values
 from oom_milp.planners.protocol import Request
 from oom_milp.pomdp import POMDP, Policy, optimal_policy
@@ -20,6 +20,7 @@ ROUNDING = 1e-10  # a member's margins may be this far below 0, since some sets 
 CLEARANCE = 1e-9  # local search aims this far inside the data's constraints
 NUDGE = 1e-4  # toward the centre, where no history is impossible without need
 DRAWS_PER_START = 16
+CORNERS = 0.1  # the shape of a beta law that puts most of its weight near 0 and 1
 FIT_STARTS = 3
 WALKERS = 50
 STEPS_BETWEEN_SAMPLES = 4
@@ -39,13 +40,14 @@ class ParametricSearch(Search):
             self.prior, self.cost, self.unit = 1 + H, H * A * A * O**3, 1.0
         else:
             self.prior, self.cost = 1, S * A * (len(data.counts) + H * (S + O))
+            self.prefixes = Prefixes.of(data.observations, data.actions, problem.sizes)
             self.unit = np.sqrt(1 + data.episodes)  # about the log-likelihood's slope at the set's edge
 
     def _measure(self, stack: Stack) -> np.ndarray:
         data = self.problem.confidence
         if isinstance(data, MomentSet):
             return np.column_stack(stack.against_moments(data))
-        chances = stack.chances(data.observations, data.actions)
+        chances = stack.chances(self.prefixes)
         logs = np.log(np.where(chances.real > TINY, chances, TINY)) @ data.counts
         return np.column_stack([-logs / max(data.episodes, 1), logs - data.threshold])
 
@@ -129,9 +131,13 @@ class ParametricSearch(Search):
         return point, self.policy(point)
 
     def starts(self, count: int) -> np.ndarray:
-        drawn = self.polytope.draw(self.rng, count * DRAWS_PER_START)
-        conditioning = self.measure(drawn)[:, 1 : self.prior].min(1, initial=0)
-        return drawn[np.argsort(-conditioning, kind="stable")[:count]]
+        """Every other one is near a corner: an average model seldom favours a policy that needs luck at every step."""
+        kinds = [self.polytope.draw(self.rng, count * DRAWS_PER_START, shape) for shape in (CORNERS, 1.0)]
+        drawn = self._nudged(np.stack(kinds, 1).reshape(2 * count * DRAWS_PER_START, self.polytope.dimension))
+        if self.prior > 1:
+            conditioning = self.measure(drawn)[:, 1 : self.prior].min(1, initial=0)
+            drawn = drawn[np.argsort(-conditioning, kind="stable")]
+        return drawn[:count]
 
     def model_step(self, point: np.ndarray) -> np.ndarray | None:
         return self._enter(point, self.policy(self._nudged(point)))

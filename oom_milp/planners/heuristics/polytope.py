@@ -58,9 +58,9 @@ class Polytope:
         shift = np.linalg.lstsq(self.slope, flat(model) - self.offset - self.slope @ self.centre)[0]
         return (self.centre + shift).clip(0, 1)
 
-    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """Nearly uniform points."""
-        points, cut = rng.random((count, self.dimension)), np.flatnonzero(self.walls.any(0))
+    def draw(self, rng: np.random.Generator, count: int, shape: float = 1.0) -> np.ndarray:
+        """Nearly uniform points; or, with a `shape` under 1, points that lean toward the corners."""
+        points, cut = rng.beta(shape, shape, (count, self.dimension)), np.flatnonzero(self.walls.any(0))
         points[:, cut] = self.centre[cut]
         slack = points @ self.walls.T + self.room
         for index in np.tile(cut, SWEEPS):
@@ -68,7 +68,7 @@ class Polytope:
             rates, now = self.walls[near, index], points[:, index]
             stops = now[:, None] - slack[:, near] / rates
             least, most = stops[:, rates > 0].max(1, initial=0), stops[:, rates < 0].min(1, initial=1)
-            step = least + rng.random(count) * np.maximum(most - least, 0) - now
+            step = least + rng.beta(shape, shape, count) * np.maximum(most - least, 0) - now
             points[:, index] += step
             slack[:, near] += step[:, None] * rates
         return points

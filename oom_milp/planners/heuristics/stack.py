@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,22 @@ from oom_milp.sets import MomentSet
 
 SINGULAR = 1e-14  # an emission whose sigma_min^2 is below this has no usable pseudoinverse
 TINY = 1e-40  # keeps roots and logarithms differentiable at 0
+
+
+class Prefixes(NamedTuple):
+    """Episodes as a tree, so that the work on a shared beginning is done once."""
+
+    steps: list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # each node's parent, previous action and observation
+    ends: np.ndarray  # each episode's last node
+
+    @classmethod
+    def of(cls, observations: np.ndarray, actions: np.ndarray, sizes: Sizes) -> Prefixes:
+        _, A, O, _ = sizes
+        nodes, steps = np.zeros(len(observations), int), []
+        for h, seen in enumerate(observations.T):
+            keys, nodes = np.unique((nodes * A + (actions[:, h - 1] if h else 0)) * O + seen, return_inverse=True)
+            steps.append((keys // O // A, keys // O % A, keys % O))
+        return cls(steps, nodes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +66,12 @@ class Stack:
         """The weights [n, i, s] of the next state, when actions[i] is played on joint[n, rows[i], s]."""
         return (joint[:, None] @ self.transition[:, h])[:, actions, rows]
 
-    def chances(self, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    def chances(self, episodes: Prefixes) -> np.ndarray:
         """[n, episode]: the probability of each episode's observations, given its actions."""
-        shown, episodes = self.emission.swapaxes(3, 4), np.arange(len(observations))
-        joint = self.initial[:, None] * shown[:, 0, 0, observations[:, 0]]
-        for h, played in enumerate(actions.T):
-            joint = self.moved(h, joint, episodes, played) * shown[:, h + 1, played, observations[:, h + 1]]
-        return joint.sum(2)
+        shown, joint = self.emission.swapaxes(3, 4), self.initial[:, None]
+        for h, (parents, played, seen) in enumerate(episodes.steps):
+            joint = (self.moved(h - 1, joint, parents, played) if h else joint) * shown[:, h, played, seen]
+        return (joint @ np.ones(self.sizes.states))[:, episodes.ends]
 
     @cached_property
     def _distinct_emissions(self) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from oom_milp.errors import InputError
 from oom_milp.planners.heuristics.stack import Stack
 from oom_milp.pomdp import Names, Policy, Reward, optimal_value
+from oom_milp.pomdp.beliefs import distinct
 
 WIDEST_SHARED_TREE = 4000  # past this many leaves, merging each model's own equal beliefs is quicker
 MOST_MIXTURE_ENTRIES = 10**8
@@ -49,18 +50,11 @@ def _layers(stack: Stack, reward: Reward, policy: Policy | None = None, merge: b
             if merge and reward.trajectory is None:
                 mass = beliefs.sum((0, 2))
                 beliefs = beliefs / mass[:, None]
-                kept, successor = _distinct(beliefs, previous * (shown[:, h + 1] != shown[:, h + 1, :1]).any())
+                tags = previous * (shown[:, h + 1] != shown[:, h + 1, :1]).any()
+                kept, successor = distinct(beliefs.swapaxes(0, 1).reshape(len(mass), -1), tags)
                 beliefs, previous, seen, path = beliefs[:, kept], previous[kept], seen[kept], path[kept]
         layers.append(_Layer(possible, earned, successor.reshape(choices.shape), mass.reshape(choices.shape)))
     return layers
-
-
-def _distinct(beliefs: np.ndarray, previous: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first of each group of beliefs that agree up to rounding, and each belief's group."""
-    groups: dict[tuple[int, bytes], int] = {}
-    keys = zip(previous.tolist(), map(np.ndarray.tobytes, beliefs.round(14).swapaxes(0, 1)), strict=True)
-    group = np.array([groups.setdefault(key, len(groups)) for key in keys])
-    return np.unique(group, return_index=True)[1], group
 
 
 def _induct(layers: list[_Layer]) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -1,0 +1,153 @@
+"""Planners beside the exact optimum.
+
+The exact planner proves that the optimum lies in [value, upper bound]. A member's shortfall therefore lies between its
+distances to those two ends. No planner's own account of its value or of its membership is used.
+"""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from oom_milp.errors import InputError
+from oom_milp.planners.protocol import Plan, Planner, Request, Status
+from oom_milp.planners.registry import PlannerSpec, planner_named
+from oom_milp.planners.user import UserPlanner
+from oom_milp.pomdp import POMDP, optimal_value, policy_value
+from oom_milp.sets import Problem
+
+HEURISTICS = ("greedy", "sample", "grid", "alternate", "multistart")
+DEFAULT = Request(time_limit=60.0)
+ROUNDING = 1e-9  # of a value, in units of the largest total reward
+EXCESS = 1e-6  # by which a model that is a member up to rounding may pass the bound, in the same units
+ABOVE_BOUND = "a member above the certified bound; please report this problem"
+
+Planners = Iterable[PlannerSpec] | Mapping[str, PlannerSpec]
+
+
+@dataclass(frozen=True)
+class Score:
+    """None stands for what is unknown or does not apply: a model outside the set has no shortfall."""
+
+    planner: str
+    value: float | None = None  # of the planner's policy in its model
+    shortfall_low: float | None = None
+    shortfall_high: float | None = None
+    member: bool | None = None
+    optimism: float | None = None  # value minus the true model's optimum
+    optimistic: bool | None = None
+    seconds: float = 0.0
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    exact: Plan
+    scores: dict[str, Score]  # the exact planner's is first
+    true_optimum: float | None
+    truth_in_set: bool | None
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each planner, with what they share."""
+        shared = {"lower_bound": self.exact.value, "upper_bound": self.exact.upper_bound}
+        shared |= {"true_optimum": self.true_optimum, "truth_in_set": self.truth_in_set}
+        return [asdict(score) | shared for score in self.scores.values()]
+
+    @property
+    def contradicted(self) -> bool:
+        return any(score.note == ABOVE_BOUND for score in self.scores.values())
+
+
+def named_planners(planners: Planners) -> dict[str, Planner]:
+    """Each planner, loaded, under a name of its own. Pass the result to `compare` to load them only once."""
+    if isinstance(planners, str) or callable(planners):
+        planners = [planners]
+    pairs = planners.items() if isinstance(planners, Mapping) else ((_name(spec), spec) for spec in planners)
+    loaded: dict[str, Planner] = {}
+    for name, spec in pairs:
+        if spec != "exact":
+            while name in loaded or name == "exact":
+                name += "'"
+            loaded[name] = planner_named(spec)
+    return loaded
+
+
+def _name(spec: PlannerSpec) -> str:
+    function = getattr(spec, "func", spec)
+    return spec if isinstance(spec, str) else getattr(function, "__name__", getattr(function, "name", "planner"))
+
+
+def compare(
+    problem: Problem, planners: Planners = HEURISTICS, request: Request = DEFAULT, truth: POMDP | None = None
+) -> Comparison:
+    """Give the same request to the exact planner and to each other one. A planner that fails gets a note."""
+    loaded = named_planners(planners)
+    if truth is not None and truth.sizes != problem.sizes:
+        raise InputError(f"the true model has {truth.sizes}, and the problem has {problem.sizes}")
+    exact = planner_named("exact")(problem, request)
+    judge = _Judge(problem, exact, truth)
+    scores = {"exact": judge.score("exact", exact)}
+    for name, planner in loaded.items():
+        began, ask = time.perf_counter(), planner.answer if isinstance(planner, UserPlanner) else planner
+        try:
+            scores[name] = judge.score(name, ask(problem, replace(request, certificate=None, on_progress=None)))
+        except InputError as error:
+            scores[name] = Score(name, seconds=time.perf_counter() - began, note=str(error))
+    return Comparison(exact, scores, judge.true_optimum, None if truth is None else problem.contains(truth))
+
+
+class _Judge:
+    def __init__(self, problem: Problem, exact: Plan, truth: POMDP | None) -> None:
+        self.problem, self.exact = problem, exact
+        self.unit = float(max(map(abs, problem.reward.extremes())))
+        self.true_optimum = None if truth is None else float(optimal_value(replace(truth, reward=problem.reward)))
+
+    def score(self, name: str, plan: Plan) -> Score:
+        if plan.status is Status.INTERRUPTED:
+            raise KeyboardInterrupt
+        note = "" if plan.status in (Status.OPTIMAL, Status.HEURISTIC) else plan.status.replace("_", " ")
+        if plan.model is None or plan.policy is None:
+            return Score(name, seconds=plan.seconds, note=note or "found no member")
+        value, fault = float(policy_value(plan.model, plan.policy)), self.problem.fault(plan.model)
+        score = Score(name, value, member=fault is None, seconds=plan.seconds, note=fault or note)
+        if self.true_optimum is not None:
+            optimism = self._difference(value, self.true_optimum)
+            score = replace(score, optimism=optimism, optimistic=optimism >= 0)
+        if fault:
+            return score
+        lower, upper = self.exact.value, self.exact.upper_bound
+        if self.exact.status is Status.EMPTY_SET:
+            inside = self.problem.confidence.margins(plan.model).min() > EXCESS
+            return replace(score, note=ABOVE_BOUND if inside else "a member only up to rounding: the set is empty")
+        if upper is not None and value > upper + EXCESS * self.unit:
+            return replace(score, note=ABOVE_BOUND)
+        low = 0.0 if lower is None else max(self._difference(lower, value), 0.0)
+        return replace(score, shortfall_low=low, shortfall_high=None if upper is None else max(upper - value, 0.0))
+
+    def _difference(self, first: float, second: float) -> float:
+        return 0.0 if abs(first - second) <= ROUNDING * self.unit else first - second
+
+
+def summarise(comparisons: Sequence[Comparison], gap: float) -> list[dict[str, Any]]:
+    """One row for each planner. Shortfalls are the proved lower ends; `short` counts those above `gap`."""
+    rows = []
+    for name in dict.fromkeys(name for comparison in comparisons for name in comparison.scores):
+        scores = [comparison.scores[name] for comparison in comparisons if name in comparison.scores]
+        shortfalls = [score.shortfall_low for score in scores if score.shortfall_low is not None]
+        truth_known = any(comparison.true_optimum is not None for comparison in comparisons)
+        rows.append(
+            {
+                "planner": name,
+                "problems": len(scores),
+                "members": sum(bool(score.member) for score in scores),
+                "short": sum(shortfall > gap for shortfall in shortfalls),
+                "mean_shortfall": statistics.fmean(shortfalls) if shortfalls else None,
+                "worst_shortfall": max(shortfalls, default=None),
+                "optimistic": sum(bool(score.optimistic) for score in scores) if truth_known else None,
+                "median_seconds": statistics.median(score.seconds for score in scores),
+            }
+        )
+    return rows
