@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -10,17 +9,22 @@ import numpy as np
 
 from oom_milp.errors import InputError
 from oom_milp.learning.sources import Agent
-from oom_milp.pomdp import POMDP
+from oom_milp.learning.task import Task
+from oom_milp.pomdp import POMDP, Reward, Sizes
+from oom_milp.sets import ModelClass, ParametricClass
 
 try:
     import gymnasium
     from gymnasium import spaces
+
+    from oom_milp.learning.gym_spaces import element_at, index_of, space_size
 except ModuleNotFoundError as missing:
     raise ModuleNotFoundError(
         "Gymnasium is not installed; run: pip install 'oom-milp[gym]'", name=missing.name
     ) from None
 
 ENVIRONMENT_ID = "oom_milp/POMDP-v0"
+AfterEnd = Literal["repeat", "blank"] | None
 
 
 class POMDPEnv(gymnasium.Env):
@@ -60,12 +64,40 @@ class POMDPEnv(gymnasium.Env):
         return int(law.cumsum().searchsorted(self.np_random.random() * law.sum(), "right").clip(max=len(law) - 1))
 
 
-gymnasium.register(ENVIRONMENT_ID, POMDPEnv)
+gymnasium.register(ENVIRONMENT_ID, f"{__name__}:POMDPEnv")
 
 
 def environment(model: POMDP) -> gymnasium.Env:
     """`model` as an environment, with no wrapper."""
     return gymnasium.make(ENVIRONMENT_ID, model=model).unwrapped
+
+
+def environment_task(
+    env: gymnasium.Env,
+    *,
+    horizon: int,
+    reward: Any = None,
+    state_reward: Any = None,
+    trajectory_reward: Any = None,
+    states: int | None = None,
+    models: ModelClass | None = None,
+    alpha: float | None = None,
+    after_end: AfterEnd = None,
+) -> Task:
+    """What `learn` needs in order to play in `env`, with no true model. Rewards are as in `POMDP.of`.
+
+    Without `models`, the class is stationary, all unknown, and has `states` states: by default, one an observation.
+    The moment set needs `alpha`.
+    """
+    player = EnvironmentPlayer(env, horizon, after_end)
+    if states is None:
+        states = player.observations if models is None else models.sizes.states
+    sizes = Sizes(states, player.actions, player.observations, horizon).checked()
+    sizes.require_policy_tree()
+    if models is not None and models.sizes != sizes:
+        raise InputError(f"models has {models.sizes}, but the environment and the horizon give {sizes}")
+    known = Reward.of(sizes, reward, state_reward, trajectory_reward)
+    return Task(models or ParametricClass(sizes), known, alpha, player=player)
 
 
 class EnvironmentPlayer:
@@ -76,12 +108,12 @@ class EnvironmentPlayer:
     "repeat", the last observation; or "blank", one more observation than the environment has.
     """
 
-    def __init__(self, env: gymnasium.Env, horizon: int, after_end: Literal["repeat", "blank"] | None = None) -> None:
+    def __init__(self, env: gymnasium.Env, horizon: int, after_end: AfterEnd = None) -> None:
         if after_end not in (None, "repeat", "blank"):
             raise InputError(f"after_end is {after_end!r}; it must be 'repeat' or 'blank'")
         self.env, self.horizon, self.after_end = env, horizon, after_end
-        self.actions = _size("action_space", env.action_space)
-        self.observations = _size("observation_space", env.observation_space) + (after_end == "blank")
+        self.actions = space_size(env.action_space, "action_space")
+        self.observations = space_size(env.observation_space, "observation_space") + (after_end == "blank")
         self._seeded_by: np.random.Generator | None = None
 
     def __call__(self, agent: Agent, rng: np.random.Generator) -> tuple[Sequence[int], Sequence[int]]:
@@ -93,7 +125,7 @@ class EnvironmentPlayer:
             if ended:
                 seen.append(seen[-1] if self.after_end == "repeat" else self.observations - 1)
                 continue
-            observation, _, ended, truncated, _ = self.env.step(_element(self.env.action_space, played[-1]))
+            observation, _, ended, truncated, _ = self.env.step(element_at(self.env.action_space, played[-1]))
             seen.append(self._index(observation))
             if len(seen) < self.horizon and (self.after_end is None if ended else truncated):
                 remedy = "pass after_end='repeat' or 'blank'" if ended else "raise the environment's step limit"
@@ -102,48 +134,8 @@ class EnvironmentPlayer:
 
     def _index(self, observation: Any) -> int:
         try:
-            return _index(self.env.observation_space, observation)
+            return index_of(self.env.observation_space, observation)
         except (ValueError, TypeError, LookupError):
             raise InputError(
                 f"the environment showed {observation!r}, which is outside its observation_space"
             ) from None
-
-
-def _parts(space: gymnasium.Space) -> dict[Any, gymnasium.Space] | None:
-    if isinstance(space, spaces.Tuple):
-        return dict(enumerate(space.spaces))
-    return dict(space.spaces) if isinstance(space, spaces.Dict) else None
-
-
-def _ranges(space: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The least value and the number of values of each entry of an element."""
-    if isinstance(space, spaces.MultiBinary):
-        return np.zeros(space.shape, int), np.full(space.shape, 2)
-    return np.asarray(space.start), np.asarray(space.nvec if isinstance(space, spaces.MultiDiscrete) else space.n)
-
-
-def _size(field: str, space: gymnasium.Space) -> int:
-    if (parts := _parts(space)) is not None:
-        return math.prod(_size(field, part) for part in parts.values())
-    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-        raise InputError(f"{field} has {space}, which is not discrete")
-    return math.prod(_ranges(space)[1].ravel().tolist())
-
-
-def _index(space: gymnasium.Space, element: Any) -> int:
-    if (parts := _parts(space)) is not None:
-        digits = [_index(part, element[key]) for key, part in parts.items()]
-        return int(np.ravel_multi_index(digits, [_size("", part) for part in parts.values()]))
-    least, counts = _ranges(space)
-    return int(np.ravel_multi_index(tuple(np.ravel(element - least)), counts.ravel()))
-
-
-def _element(space: gymnasium.Space, index: int) -> Any:
-    if isinstance(space, spaces.Discrete):
-        return int(space.start) + int(index)
-    if (parts := _parts(space)) is not None:
-        digits = np.unravel_index(index, [_size("", part) for part in parts.values()])
-        values = {key: _element(part, int(digit)) for (key, part), digit in zip(parts.items(), digits, strict=True)}
-        return values if isinstance(space, spaces.Dict) else tuple(values.values())
-    least, counts = _ranges(space)
-    return (least + np.reshape(np.unravel_index(index, counts.ravel()), counts.shape)).astype(space.dtype)

@@ -195,7 +195,7 @@ def test_a_file_that_meets_the_assumptions_still_does_for_the_learner(start, sta
     assert (model.sizes, model.stationary) == ((2, 2, 2, 3), stationary)
     assert model.reward.state is None and not model.emission_depends_on_action
     assert smallest_singular_values(model).min() > 0.8
-    assert "2 actions make 3 steps" in caplog.text
+    assert "Horizon 2 becomes 3 steps" in caplog.text
 
 
 @seeded

@@ -60,7 +60,9 @@ class CassandraModel:
             return self.pomdp(horizon)
         H, (A, S, _) = len(weights), self.emission.shape
         tables = {"initial": self.start, "transition": self.transition, "action_emission": self.emission}
-        note = f"{H} actions make {H + 1} steps, since the last observation pays. The first observation tells nothing"
+        note = (
+            f"Horizon {H} becomes {H + 1} steps, since the last observation pays. The first observation tells nothing"
+        )
         if (self.emission == self.emission[0]).all() and np.linalg.matrix_rank(self.emission[0]) == S:
             tables["emission"] = tables.pop("action_emission")[0]
             if np.count_nonzero(self.start) > 1:

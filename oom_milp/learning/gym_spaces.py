@@ -1,0 +1,54 @@
+"""Numbers the elements of Gymnasium's discrete spaces from 0, with the last part running fastest."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from oom_milp.errors import InputError
+
+
+def _parts(space: gymnasium.Space) -> dict[Any, gymnasium.Space] | None:
+    if isinstance(space, spaces.Tuple):
+        return dict(enumerate(space.spaces))
+    return dict(space.spaces) if isinstance(space, spaces.Dict) else None
+
+
+def _ranges(space: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The least value and the number of values of each entry of an element."""
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape, int), np.full(space.shape, 2)
+    return np.asarray(space.start), np.asarray(space.nvec if isinstance(space, spaces.MultiDiscrete) else space.n)
+
+
+def space_size(space: gymnasium.Space, field: str = "space") -> int:
+    if (parts := _parts(space)) is not None:
+        return math.prod(space_size(part, field) for part in parts.values())
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        raise InputError(f"{field} has {space}, which is not discrete")
+    return math.prod(_ranges(space)[1].ravel().tolist())
+
+
+def index_of(space: gymnasium.Space, element: Any) -> int:
+    if isinstance(space, spaces.Discrete) and 0 <= element - space.start < space.n:
+        return int(element - space.start)
+    if (parts := _parts(space)) is not None:
+        digits = [index_of(part, element[key]) for key, part in parts.items()]
+        return int(np.ravel_multi_index(digits, [space_size(part) for part in parts.values()]))
+    least, counts = _ranges(space)
+    return int(np.ravel_multi_index(tuple(np.ravel(element - least)), counts.ravel()))
+
+
+def element_at(space: gymnasium.Space, index: int) -> Any:
+    if isinstance(space, spaces.Discrete):
+        return int(space.start) + int(index)
+    if (parts := _parts(space)) is not None:
+        digits = np.unravel_index(index, [space_size(part) for part in parts.values()])
+        values = {key: element_at(part, int(digit)) for (key, part), digit in zip(parts.items(), digits, strict=True)}
+        return values if isinstance(space, spaces.Dict) else tuple(values.values())
+    least, counts = _ranges(space)
+    return (least + np.reshape(np.unravel_index(index, counts.ravel()), counts.shape)).astype(space.dtype)
