@@ -1,0 +1,70 @@
+"""The built-in heuristics, and any planner of yours, against the exact optimum on fresh random problems.
+
+    python benchmarks/heuristics.py [--seed N] [--planner module:function] [--out DIR]
+
+With --out, the problems are kept there, and every row goes to DIR/scores.csv.
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import sys
+from pathlib import Path
+
+from problems import Shape, random_problem, write_problem
+
+from oom_milp.files.tables import csv_text, table_text
+from oom_milp.planners import Request, Status
+from oom_milp.planners.comparison import HEURISTICS, compare, named_planners, summarise
+
+SHAPES = [
+    Shape("stationary", 2, 2, 2, 3, 0.2),
+    Shape("stationary", 2, 2, 2, 3, 0.05),
+    Shape("stationary", 2, 2, 2, 3, 0.01),
+    Shape("stationary", 2, 3, 2, 3, 0.05),
+    Shape("stationary", 2, 2, 2, 4, 0.01),
+    Shape("stepwise", 2, 2, 2, 3, 0.05),
+]
+GAP = 1e-3
+STYLES = {"mean_shortfall": ".5f", "worst_shortfall": ".5f", "median_seconds": ".3f"}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seed", type=int, default=0, help="of the first problem")
+    parser.add_argument("--each", type=int, default=10, help="problems of each shape")
+    parser.add_argument("--planner", action="append", default=[], help="one more planner")
+    parser.add_argument("--time-limit", type=float, default=10.0, help="seconds, for each planner on each problem")
+    parser.add_argument("--out", type=Path)
+    given = parser.parse_args()
+    planners, request = named_planners([*HEURISTICS, *given.planner]), Request(GAP, given.time_limit)
+
+    results, rows, seeds = {shape: [] for shape in SHAPES}, [], itertools.count(given.seed)
+    for shape, seed in ((shape, next(seeds)) for shape in SHAPES for _ in range(given.each)):
+        problem, truth = random_problem(shape, seed)
+        results[shape].append(comparison := compare(problem, planners, request, truth))
+        rows += [{"problem": shape.name(seed)} | row for row in comparison.rows()]
+        verdict = "A MEMBER BEATS THE BOUND" if comparison.contradicted else comparison.exact.status
+        print(f"{shape.name(seed)}: {verdict} in {comparison.exact.seconds:.2f} s", file=sys.stderr)
+        if given.out:
+            write_problem(given.out, shape, seed)
+            (given.out / "scores.csv").write_text(csv_text(rows), "utf-8")
+
+    everything = [comparison for group in results.values() for comparison in group]
+    print(table_text(summarise(everything, GAP), STYLES))
+    by_shape = [
+        {"class": shape.kind}
+        | dict(zip(("S", "A", "O", "H", "gamma"), shape[1:], strict=True))
+        | {"closed": sum(comparison.exact.status is Status.OPTIMAL for comparison in group)}
+        | {row["planner"]: row["short"] for row in summarise(group, GAP)[1:]}
+        for shape, group in results.items()
+    ]
+    print(f"\nOf {given.each} problems, those on which a planner is provably more than {GAP:g} short:")
+    print(table_text(by_shape))
+    print(f"\nThe truth is in the set in {sum(bool(each.truth_in_set) for each in everything)} of {len(everything)}.")
+    return any(comparison.contradicted for comparison in everything)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,168 @@
+"""`oom-milp compare`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+
+from oom_milp.cli.common import ExitStatus, JsonOption, QuietOption, SeedOption, note, print_json, say, status_line
+from oom_milp.errors import InputError
+
+if TYPE_CHECKING:
+    from oom_milp.planners.comparison import Comparison
+    from oom_milp.pomdp import POMDP
+    from oom_milp.sets import Problem
+
+TRUTH_FOLDER = "truth"
+STYLES = {"value": ".6f", "optimism": "+.4f", "seconds": ".3f", "median_seconds": ".3f"}
+STYLES |= {"mean_shortfall": ".5f", "worst_shortfall": ".5f"}
+
+
+class Case(NamedTuple):
+    name: str
+    problem: Problem
+    truth: POMDP | None
+
+
+def command(
+    problems: Annotated[
+        list[Path], typer.Argument(metavar="PROBLEM...", help="Problem files, directories of them, or stored runs.")
+    ],
+    planner: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="greedy, sample, grid, alternate, multistart, enumerate, milp, or your own module:function. "
+            "May be given more than once, or with commas. [default: the first five]",
+        ),
+    ] = None,
+    truth: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="The true model. [default: a run's own, or truth/NAME beside a file NAME]"),
+    ] = None,
+    gap: Annotated[float, typer.Option(metavar="G", help="The width asked of the certified interval.")] = 1e-3,
+    time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For each planner on each problem.")] = 60.0,
+    every: Annotated[int, typer.Option(min=1, metavar="N", help="Of a run, take every Nth round and the last.")] = 1,
+    seed: SeedOption = 0,
+    summary: Annotated[bool, typer.Option("--summary", help="Print only one row for each planner.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV in place of text.")] = False,
+    as_json: JsonOption = False,
+    quiet: QuietOption = False,
+) -> None:
+    """Score heuristics, and your own planners, against the exact optimum.
+
+    \b
+    Examples:
+      oom-milp compare instances/problems/local-trap.json
+      oom-milp compare runs/first --planner alternate --planner mine:plan --csv
+    """
+    from oom_milp.files import FORMAT_VERSION, read_model
+    from oom_milp.files.tables import csv_text, json_rows, table_text
+    from oom_milp.planners import Request, Status
+    from oom_milp.planners.comparison import HEURISTICS, compare, named_planners, summarise
+
+    if as_csv and as_json:
+        raise InputError("--csv and --json both print the answer; give one of them")
+    request = Request(gap=gap, time_limit=time_limit, seed=seed)
+    cases = [case for path in problems for case in _cases(path, every)]
+    if truth is not None:
+        horizon = cases[0].problem.sizes.horizon if truth.lower().endswith(".pomdp") else None
+        model = read_model(truth, horizon).model
+        cases = [case._replace(truth=model) for case in cases]
+    for name, problem, known in cases:
+        if known is not None and known.sizes != problem.sizes:
+            raise InputError(f"{name} has {problem.sizes}, but its true model has {known.sizes}")
+    specs = [spec.strip() for listed in planner or HEURISTICS for spec in listed.split(",")]
+    planners, text = named_planners(dict.fromkeys(specs).keys()), not (as_csv or as_json)
+
+    done: list[Comparison] = []
+    interrupted = False
+    try:
+        with status_line(quiet) as show:
+            for name, problem, known in cases:
+                show(f"problem {len(done) + 1} of {len(cases)}: {name}")
+                done.append(compare(problem, planners, request, known))
+                if text and not summary:
+                    say(("\n" if len(done) > 1 else "") + _block(name, done[-1]))
+    except KeyboardInterrupt:
+        interrupted = True
+
+    named = [(case.name, comparison) for case, comparison in zip(cases, done, strict=False)]
+    rows = [{"problem": name} | row for name, comparison in named for row in comparison.rows()]
+    totals = summarise(done, gap)
+    if as_json:
+        each = {} if summary else {"rows": json_rows(rows)}
+        print_json({"format_version": FORMAT_VERSION, "gap": gap, "summary": json_rows(totals)} | each)
+    elif as_csv:
+        print(csv_text(totals if summary else rows), end="")
+    elif summary or len(done) > 1:
+        say(("" if summary else "\n") + table_text(totals, STYLES))
+
+    wrong = [name for name, comparison in named if comparison.contradicted]
+    unclosed = [name for name, each in named if each.exact.status not in (Status.OPTIMAL, Status.EMPTY_SET)]
+    for name in wrong:
+        note(f"{name}: a member earns more than the certified bound. That is a fault in oom-milp; please report it.")
+    if unclosed:
+        note(f"The gap stayed open on {len(unclosed)} of {len(done)} problems. Their intervals are wide, but valid.")
+    status = ExitStatus.CHECK_FAILED if wrong else ExitStatus.GAP_OPEN if unclosed else ExitStatus.DONE
+    raise typer.Exit(ExitStatus.INTERRUPTED if interrupted else status)
+
+
+def _cases(path: Path, every: int) -> Iterator[Case]:
+    from oom_milp.files import read_model, read_problem, read_run
+    from oom_milp.files.runs import HEADER
+
+    if (path / HEADER).is_file():
+        run = read_run(path)
+        if not run.rounds:
+            raise InputError(f"{path} holds a run with no finished round")
+        for each in run.rounds:
+            if each.index % every == 0 or each is run.rounds[-1]:
+                yield Case(f"{path} round {each.index}", each.problem, run.task.truth)
+        return
+    files = sorted(path.glob("[!.]*.json")) if path.is_dir() else [path]
+    if not files:
+        raise InputError(f"{path} holds no run and no .json file")
+    for file in files:
+        problem, beside = read_problem(file), file.parent / TRUTH_FOLDER / file.name
+        if beside.is_file():
+            yield Case(str(file), problem, read_model(beside).model)
+        else:
+            yield Case(str(file), problem, read_run(file.parent, 0).task.truth if _in_run(file) else None)
+
+
+def _in_run(file: Path) -> bool:
+    from oom_milp.files.runs import HEADER, ROUND_FILE
+
+    return bool(ROUND_FILE.fullmatch(file.name)) and file.with_name(HEADER).is_file()
+
+
+def _block(name: str, comparison: Comparison) -> str:
+    from oom_milp.files.tables import table_text
+
+    lower, upper, optimum = comparison.exact.value, comparison.exact.upper_bound, comparison.true_optimum
+    title = f"{name}: " + ("the set is empty" if upper is None else f"the optimum is {_interval(lower, upper)}")
+    if optimum is not None:
+        title += f"; the true model's is {optimum:.6f}" + ("" if comparison.truth_in_set else ", outside the set")
+    rows: list[dict[str, Any]] = []
+    for score in comparison.scores.values():
+        shortfall = None if score.shortfall_high is None else _interval(score.shortfall_low, score.shortfall_high)
+        row = {"planner": score.planner, "value": score.value, "shortfall": shortfall, "member": score.member}
+        row |= {} if optimum is None else {"optimism": score.optimism, "optimistic": score.optimistic}
+        noted = any(each.note for each in comparison.scores.values())
+        rows.append(row | {"seconds": score.seconds} | ({"note": score.note} if noted else {}))
+    return f"{title}\n{table_text(rows, STYLES)}"
+
+
+def _interval(low: float | None, high: float) -> str:
+    """Rounded outward, so that what is printed is still true."""
+    from decimal import MAX_PREC, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+
+    def shown(number: float, rounding: str) -> Decimal:
+        return Decimal(repr(float(number))).quantize(Decimal("1e-6"), rounding, Context(prec=MAX_PREC))
+
+    top = shown(high, ROUND_CEILING)
+    return f"at most {top}" if low is None else f"{shown(low, ROUND_FLOOR)} to {top}"
