@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,7 @@ def _full_rank(emission: np.ndarray, names: Names, alpha: float | None) -> Assum
 
 def _look_alikes(table: np.ndarray, names: Names) -> str:
     """Two sets of states that the observation cannot tell apart, from the first row that earlier ones explain."""
-    count = next(n for n in range(2, len(table) + 1) if not singular_values(table[:n]))
+    count = bisect_left(range(len(table)), True, 2, key=lambda n: not singular_values(table[:n]))
     weights = np.linalg.svd(table[:count])[0][:, -1]
     sides = sorted(np.flatnonzero(sign * weights > RANK_TOLERANCE).tolist() for sign in (1, -1))
     labels = [", ".join(names.label("states", s) for s in side) for side in sides]

@@ -59,22 +59,20 @@ def command(
 
 def _step(instance: Instance | None, learnable: bool) -> dict[str, Any]:
     """The size of the program. Under the moment set all counts give the same size, so made-up ones serve."""
-    import numpy as np
-
+    from oom_milp.learning.probes import ProbeCounts
     from oom_milp.sets import FiniteClass, LikelihoodSet, MomentSet, Problem
 
     if instance is None:
         return {"refusal": "its size depends on --horizon"}
-    model = instance.model
-    _, A, O, H = sizes = model.sizes
+    model, sizes = instance.model, instance.model.sizes
     kind = instance.defaults.get("set", "moments") if learnable else "likelihood"
     try:
         sizes.require_policy_tree()
         models = instance.models
         if kind == "moments":
-            triples = np.zeros((H - 1, A, A, O, O, O), int)
-            triples[..., 0, 0, 0] = 1
-            confidence: Any = MomentSet.of(sizes, instance.alpha or 1, 1, np.eye(O)[0], triples, 1, 1)
+            first, triples = ProbeCounts.zeros(sizes)
+            first[0] = triples[..., 0, 0, 0] = 1
+            confidence: Any = MomentSet.of(sizes, instance.alpha or 1, 1, first, triples, 1, 1)
         else:
             confidence = LikelihoodSet.of(sizes, [], [], [], 0)
         problem = Problem(models, model.reward, confidence)

@@ -77,9 +77,9 @@ class CassandraModel:
         A, S, O = self.emission.shape
         seen = np.zeros((A, O))
         for a, o in np.ndindex(A, O):
-            possible = (self.transition[a] > 0) & (self.emission[a, :, o] > 0)
-            paid = np.broadcast_to(self.payoff, (A, S, S, O))[a, :, :, o]
-            values = paid[possible] if possible.any() else paid[0, :1]
+            paid, showing = np.broadcast_to(self.payoff, (A, S, S, O))[a, :, :, o], self.emission[a, :, o] > 0
+            possible = self.transition[a][:, showing] > 0
+            values = paid[:, showing][possible] if possible.any() else paid[0, :1]
             if values.min() < values.max():
                 return None
             seen[a, o] = values[0]
