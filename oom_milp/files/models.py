@@ -42,18 +42,19 @@ def instance_from_json(data: Any) -> Instance:
     defaults = file.learn.model_dump(exclude_none=True) if file.learn else {}
     models = None
     if file.models is not None:
-        models = _filled_in(file.models, tables).models(model.sizes, model.reward, model.names, not stepwise)
+        declared = _filled_in(file.models, tables, model.starts_blank)
+        models = declared.models(model.sizes, model.reward, model.names, not stepwise)
     return Instance.of(model, models, file.alpha, defaults, file.description, stationary=not stepwise)
 
 
-def _filled_in(declared: ClassFields, truth: dict[str, Any]) -> ClassFields:
-    """Copy in the tables marked "known". A table of the model that the class leaves out is unknown."""
+def _filled_in(declared: ClassFields, truth: dict[str, Any], blank: bool) -> ClassFields:
+    """Copy in the tables marked "known". A table that the class leaves out is unknown, unless it is a blank start."""
     if declared.candidates is not None:
         return declared
     tables = {name: truth[name] for name in truth if getattr(declared, name) == "known"}
     if truth["action_emission"] is not None:
-        left_out = (name for name in ("emission", "action_emission") if getattr(declared, name) is None)
-        tables |= {name: "unknown" for name in left_out if truth[name] is not None}
+        needed = ["action_emission"] if blank else ["action_emission", "emission"]
+        tables |= {name: "unknown" for name in needed if getattr(declared, name) is None}
     return declared.model_copy(update=tables)
 
 

@@ -53,7 +53,7 @@ class Instance:
         sizes = self.model.sizes
         if not self.model.emission_depends_on_action:
             return ParametricClass(sizes, stationary=self.stationary)
-        first = None if (self.model.emission[0, 0] == sizes.blank_emission()).all() else "unknown"
+        first = None if self.model.starts_blank else "unknown"
         return ParametricClass(sizes, stationary=self.stationary, emission=first, action_emission="unknown")
 
 

@@ -82,6 +82,8 @@ class POMDP:
                 raise InputError(f"{name} has {tables[name].ndim} levels of lists; it needs at least {least}")
         if actions is None:
             actions = _count_actions(tables["transition"], reward, state_reward, trajectory_reward)
+        elif tables["transition"].ndim >= 3 and tables["transition"].shape[-3] != actions:
+            raise InputError(f"actions is {actions}, but transition has {tables['transition'].shape[-3]} actions")
         observations = tables["action_emission" if emission is None else "emission"].shape[-1]
         sizes = Sizes(len(tables["initial"]), actions, observations, horizon).checked()
         known = Reward.of(sizes, reward, state_reward, trajectory_reward)
@@ -106,6 +108,11 @@ class POMDP:
     @property
     def emission_depends_on_action(self) -> bool:
         return bool((self.emission != self.emission[:, :1]).any())
+
+    @property
+    def starts_blank(self) -> bool:
+        """Whether every state shows observation 0 at the first step."""
+        return bool((self.emission[0, 0] == self.sizes.blank_emission()).all())
 
     @property
     def stationary(self) -> bool:

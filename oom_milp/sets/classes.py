@@ -61,6 +61,8 @@ class ParametricClass:
         names = ["initial", "transition", "emission"] + ["action_emission"] * self.emission_depends_on_action
         tables = {name: self._table(name, given.get(name)) for name in names}
         self.parameters = tuple(self._reader.parameters)
+        for name in sorted(self._reader.unused):
+            raise InputError(f"parameters.{name} is used in no table")
         self.initial, self.transition, self.emission = self.sizes.spread(tables)
         self._entries = np.concatenate([self.initial, self.transition.ravel(), self.emission.ravel()])
 
@@ -84,10 +86,11 @@ class ParametricClass:
                 raise InputError(f"{name} takes the class past {MOST_PARAMETERS:,} unknown entries")
         return table
 
-    @property
+    @cached_property
     def all_unknown(self) -> bool:
         """True if nothing is known, so that relabelling the states of a member gives another member."""
-        return not self.declared
+        cells = _leaves(list(self.declared.values()))
+        return not self.emission_depends_on_action and all(cell in (None, "unknown") for cell in cells)
 
     @cached_property
     def entries(self) -> list[Entry]:

@@ -54,6 +54,7 @@ class RowReader:
                 raise InputError(f"parameters.{name} must be [min, max]")
             self.parameters.append(Parameter(name, *_interval(f"parameters.{name}", *ends)))
         self.named = {name: index for index, name in enumerate(named)}
+        self.unused = set(named)
 
     def row(self, field: str, cells: Sequence[Any]) -> np.ndarray:
         """The entries of one distribution. The last unknown cell is 1 minus the others, and needs no parameter."""
@@ -90,6 +91,7 @@ class RowReader:
             case ast.Name(id=name):
                 if name not in self.named:
                     raise InputError(f"{field} uses {name!r}, which is not listed under parameters")
+                self.unused.discard(name)
                 return {self.named[name]: mpq(1)}
             case ast.UnaryOp(op=ast.USub(), operand=operand):
                 return _combine([(-1, self._affine(field, operand))])
