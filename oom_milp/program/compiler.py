@@ -1,0 +1,186 @@
+"""From a Pyomo model to a Program. The model is walked once; its mutable parameters are filled in for each problem."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyomo.environ as pyo
+from gmpy2 import mpq
+from pyomo.core.expr import DivisionExpression, NegationExpression, ProductExpression, SumExpression
+
+from oom_milp.program.exact import rational
+from oom_milp.program.program import ConvexSet, Kind, Program, Quantity, Row
+from oom_milp.program.writer import Expr, Notes, is_constant
+from oom_milp.rational import Rational
+
+# A linear form: a rational for each (quantity, the parameters that multiply it). A number is a form in quantity 0.
+Form = dict[tuple[int, tuple[int, ...]], Rational]
+
+
+@dataclass
+class _Draft:
+    kind: Kind
+    operands: tuple[int, ...] = ()
+    form: Form = field(default_factory=dict)
+    lows: list[Form] = field(default_factory=list)
+    highs: list[Form] = field(default_factory=list)
+    name: str = ""
+
+
+class Template:
+    """A compiled model. It must maximise, and list its answer in an indexed Expression named `answer`."""
+
+    def __init__(self, model: pyo.ConcreteModel) -> None:
+        self._notes: Notes = model.notes
+        parameters = [p for component in model.data.component_objects(pyo.Param) for p in component.values()]
+        self._parameter = {id(parameter): i for i, parameter in enumerate(parameters)}
+        self.initial_values = [rational(parameter.value) for parameter in parameters]
+        one = self._form(1)
+        self._drafts = [_Draft(Kind.FREE, lows=[one], highs=[one], name="1")]
+        self._known: dict[Any, int] = {}
+        self._implicit: list[int] = []
+        self._required: list[tuple[int, list[Form], list[Form]]] = []
+        for constraint in model.component_data_objects(pyo.Constraint, active=True):
+            if id(constraint) not in self._notes.spelled_out:
+                self._constrain(constraint)
+        self._sets = [
+            (shape, tuple(map(self._quantity, members)), self._form(level), list(map(self._form, weights)))
+            for shape, members, level, weights in self._notes.sets
+        ]
+        self._outputs = tuple(self._ratio(answer.expr) for answer in model.answer.values())
+        self._set_objective(self._form(next(model.component_data_objects(pyo.Objective, active=True)).expr))
+        del self._notes, self._known  # they hold the model, and ids that outlive it
+
+    def _add(self, draft: _Draft) -> int:
+        self._drafts.append(draft)
+        return len(self._drafts) - 1
+
+    def _bound(self, quantity: int, low: Expr, high: Expr) -> tuple[list[Form], list[Form]]:
+        lows, highs = ([] if end is None else [self._form(end)] for end in (low, high))
+        self._drafts[quantity].lows += lows
+        self._drafts[quantity].highs += highs
+        return lows, highs
+
+    def _constrain(self, constraint: Any) -> None:
+        low, body, high = constraint.to_bounded_expression()
+        quantity = self._quantity(body)
+        ends = self._bound(quantity, low, high)
+        if id(constraint) not in self._notes.implied:
+            self._required.append((quantity, *ends))
+
+    def _set_objective(self, form: Form) -> None:
+        self._offset = {key: c for key, c in form.items() if key[0] == 0}
+        self._scale = max((abs(c) for key, c in form.items() if key[0]), default=mpq(1))
+        varying = {key: c / self._scale for key, c in form.items() if key[0]}
+        self._objective = self._name(varying)
+
+    def _ratio(self, expression: Expr) -> tuple[int, int]:
+        if isinstance(expression, DivisionExpression):
+            return self._quantity(expression.arg(0)), self._quantity(expression.arg(1))
+        return self._quantity(expression), 0
+
+    def _variable(self, variable: Any) -> int:
+        key, notes = id(variable), self._notes
+        if key not in self._known:
+            notes.check_in()
+            if key in notes.definitions:
+                quantity = self._quantity(notes.definitions[key])
+            elif key in notes.gates:
+                quantity = self._add(_Draft(Kind.GATE, (self._quantity(notes.gates[key]),)))
+            else:
+                quantity = self._add(_Draft(Kind.BINARY if variable.is_binary() else Kind.FREE))
+                self._implicit += [quantity] * (key in notes.implicit)
+            self._drafts[quantity].name = f"{variable.parent_component().local_name}{variable.index()}"
+            self._bound(quantity, variable.lower, variable.upper)
+            self._known[key] = quantity
+        return self._known[key]
+
+    def _quantity(self, expression: Expr) -> int:
+        return self._name(self._form(expression))
+
+    def _name(self, form: Form) -> int:
+        """The quantity that equals a form. Equal forms share one, and so do equal products."""
+        if len(form) == 1:
+            [((quantity, parameters), coefficient)] = form.items()
+            if quantity and coefficient == 1 and not parameters:
+                return quantity
+        key = frozenset(form.items())
+        if key not in self._known:
+            self._known[key] = self._add(_Draft(Kind.SUM, form=form))
+        return self._known[key]
+
+    def _form(self, node: Expr) -> Form:
+        if is_constant(node):
+            return {(0, ()): rational(node)} if node else {}
+        if node.is_variable_type():
+            return {(self._variable(node), ()): mpq(1)}
+        if isinstance(node, SumExpression):
+            return _total([item for argument in node.args for item in self._form(argument).items()])
+        if isinstance(node, ProductExpression):
+            return self._product(*map(self._form, node.args))
+        if isinstance(node, NegationExpression):
+            return {key: -c for key, c in self._form(node.arg(0)).items()}
+        if node.is_parameter_type():
+            return {(0, (self._parameter[id(node)],)): mpq(1)}
+        if node.is_constant():
+            return {(0, ()): mpq(node.value)}  # Pyomo wraps a bare number only in an answer
+        raise TypeError(f"{node} is not made of sums and products")
+
+    def _product(self, left: Form, right: Form) -> Form:
+        if any(quantity for quantity, _ in left) and any(quantity for quantity, _ in right):
+            (x, x_scale), (y, y_scale) = self._factor(left), self._factor(right)
+            key = (min(x, y), max(x, y))
+            if key not in self._known:
+                self._known[key] = self._add(_Draft(Kind.PRODUCT, key))
+            return self._product({(self._known[key], ()): mpq(1)}, self._product(x_scale, y_scale))
+        pairs = [(a, b) for a in left.items() for b in right.items()]
+        return _total([((x + y, tuple(sorted(p + q))), c * d) for ((x, p), c), ((y, q), d) in pairs])
+
+    def _factor(self, form: Form) -> tuple[int, Form]:
+        """A form as a quantity times a number."""
+        quantities = {quantity for quantity, _ in form}
+        if len(quantities) > 1:
+            return self._name(form), {(0, ()): mpq(1)}
+        return quantities.pop(), {(0, parameters): c for (_, parameters), c in form.items()}
+
+    def program(self, values: Sequence[Rational]) -> Program:
+        """The program at these values of the model's parameters, in the order of their declaration."""
+
+        def fill(form: Form) -> dict[int, Rational]:
+            terms: dict[int, Rational] = {}
+            for (quantity, parameters), coefficient in form.items():
+                for parameter in parameters:
+                    coefficient = coefficient * values[parameter]
+                terms[quantity] = terms.get(quantity, 0) + coefficient
+            return {quantity: coefficient for quantity, coefficient in terms.items() if coefficient}
+
+        def number(form: Form) -> Rational:
+            return fill(form).get(0, mpq(0))
+
+        def ends(lows: list[Form], highs: list[Form]) -> tuple[Rational | None, Rational | None]:
+            return max(map(number, lows), default=None), min(map(number, highs), default=None)
+
+        def quantity(draft: _Draft) -> Quantity:
+            terms = fill(draft.form)
+            return Quantity(draft.kind, draft.operands or tuple(terms), tuple(terms.values()), *ends(draft.lows, draft.highs))
+
+        return Program(
+            quantities=tuple(map(quantity, self._drafts)),
+            sets=tuple(ConvexSet(s, m, number(level), tuple(map(number, w))) for s, m, level, w in self._sets),
+            objective=self._objective,
+            offset=number(self._offset),
+            scale=self._scale,
+            required=tuple(Row(q, *ends(lows, highs)) for q, lows, highs in self._required),
+            implicit=tuple(self._implicit),
+            outputs=self._outputs,
+            names=tuple(draft.name for draft in self._drafts),
+        )
+
+
+def _total(items: list[tuple[Any, Rational]]) -> Form:
+    form: Form = {}
+    for key, coefficient in items:
+        form[key] = form[key] + coefficient if key in form else coefficient
+    return {key: coefficient for key, coefficient in form.items() if coefficient}

@@ -1,0 +1,74 @@
+"""A bilinear program with rational coefficients.
+
+It is a list of quantities, each either free or computed from earlier ones, and each with an interval. Every linear or
+bilinear constraint is the interval of some quantity. Convex sets tie several quantities together. The program maximises
+offset + scale * (the objective quantity). Quantity 0 is the constant 1.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from oom_milp.rational import Rational
+
+
+class Kind(IntEnum):
+    FREE = 0
+    BINARY = 1
+    SUM = 2  # of coefficient * operand
+    PRODUCT = 3  # of two operands
+    GATE = 4  # max(operand, 0): the operand times the binary that says whether it is positive
+
+
+class Shape(IntEnum):
+    BALL = 0  # |members|_2 <= level
+    SEMIDEFINITE = 1  # the members, row by row, are a symmetric matrix with no eigenvalue below level
+    LOG_SUM = 2  # sum of weight * ln(member) >= level
+
+
+class Quantity(NamedTuple):
+    kind: Kind
+    operands: tuple[int, ...]
+    coefficients: tuple[Rational, ...]  # for a sum
+    low: Rational | None  # None where only the operands limit it
+    high: Rational | None
+
+
+class ConvexSet(NamedTuple):
+    shape: Shape
+    members: tuple[int, ...]
+    level: Rational
+    weights: tuple[Rational, ...]  # for a sum of logarithms
+
+
+class Row(NamedTuple):
+    quantity: int
+    low: Rational | None
+    high: Rational | None
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    quantities: tuple[Quantity, ...]
+    sets: tuple[ConvexSet, ...]
+    objective: int
+    offset: Rational
+    scale: Rational  # positive
+    # The rest only guides the search for good points; no bound depends on it.
+    required: tuple[Row, ...]  # with the sets and the free quantities' intervals, these imply all other intervals
+    implicit: tuple[int, ...]  # free quantities that the required equations fix, and enter linearly
+    outputs: tuple[tuple[int, int], ...]  # the answer, as ratios of quantities
+    names: tuple[str, ...]
+
+    def summary(self) -> dict[str, int]:
+        kinds = Counter(quantity.kind for quantity in self.quantities[1:])
+        return {
+            "continuous_variables": kinds[Kind.FREE],
+            "binaries": kinds[Kind.BINARY] + kinds[Kind.GATE],
+            "products": kinds[Kind.PRODUCT],
+            "linear_rows": kinds[Kind.SUM],
+            "convex_sets": len(self.sets),
+        }

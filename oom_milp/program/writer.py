@@ -1,0 +1,174 @@
+"""Writing a bilinear program as an ordinary Pyomo model, with notes that let the compiler keep its structure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyomo.environ as pyo
+
+from oom_milp.errors import InputError
+from oom_milp.program.exact import constant
+from oom_milp.program.program import Shape
+
+Expr = Any  # a Pyomo expression, variable or parameter, or a constant
+Index = tuple[Any, ...]
+MOST_VARIABLES = 20_000
+LOG_FLOOR = 1e-12  # keeps an outside solver's logarithms defined; the search needs none
+
+
+class SetNote(NamedTuple):
+    shape: Shape
+    members: Sequence[Expr]
+    level: Expr
+    weights: Sequence[Expr] = ()
+
+
+@dataclass
+class Notes:
+    """What the model's constraints mean. Variables and constraints are keyed by id."""
+
+    check_in: Callable[[], None] = lambda: None  # called as the model grows; it may raise to abandon the work
+    variables: int = 0
+    definitions: dict[int, Expr] = field(default_factory=dict)
+    gates: dict[int, Expr] = field(default_factory=dict)
+    implicit: set[int] = field(default_factory=set)
+    implied: set[int] = field(default_factory=set)  # constraints that follow from the others
+    spelled_out: set[int] = field(default_factory=set)  # constraints that state a definition, a gate or a set
+    sets: list[SetNote] = field(default_factory=list)
+
+
+def is_constant(expression: Expr) -> bool:
+    return isinstance(expression, int | float)
+
+
+def dot(left: Iterable[Expr], right: Iterable[Expr]) -> Expr:
+    """The sum of products, less the terms that are known to vanish."""
+    pairs = zip(left, right, strict=True)
+    return sum(x * y for x, y in pairs if not ((is_constant(x) and not x) or (is_constant(y) and not y)))
+
+
+def table(shape: tuple[int, ...], entry: Callable[..., Expr]) -> np.ndarray:
+    array = np.empty(shape, object)
+    for index in np.ndindex(shape):
+        array[index] = entry(*index)
+    return array
+
+
+class Writer:
+    """Adds a named block to a model, and indexed components to that block."""
+
+    def __init__(self, model: pyo.ConcreteModel, name: str, doc: str) -> None:
+        self.block, self.notes = pyo.Block(concrete=True, doc=doc), model.notes
+        model.add_component(name, self.block)
+        self._components: dict[str, Any] = {}
+
+    def _component(self, name: str, kind: Any, **options: Any) -> Any:
+        if name not in self._components:
+            self._components[name] = kind(pyo.Any, **options)
+            self.block.add_component(name, self._components[name])
+        return self._components[name]
+
+    def variable(self, name: str, index: Index, low: Expr, high: Expr, implicit: bool = False) -> Expr:
+        """A variable. An implicit one is fixed by equations, in which it is linear once the others are known."""
+        self.notes.variables += 1
+        if self.notes.variables > MOST_VARIABLES:
+            raise InputError(
+                f"the history tree is too large: the optimistic step needs more than {MOST_VARIABLES:,} variables; "
+                "lower the horizon, or declare more of the model known"
+            )
+        self.notes.check_in()
+        variable = self._component(name, pyo.Var, dense=False)[index or 0]
+        variable.bounds = low, high
+        if implicit:
+            self.notes.implicit.add(id(variable))
+        return variable
+
+    def binary(self, name: str, index: Index) -> Expr:
+        variable = self.variable(name, index, 0, 1)
+        variable.domain = pyo.Binary
+        return variable
+
+    def define(self, name: str, index: Index, expression: Expr, low: Expr = None, high: Expr = None) -> Expr:
+        """A name for `expression`. The bounds must follow from the rest of the model."""
+        if is_constant(expression) or expression.is_variable_type():
+            return expression
+        variable = self.variable(name, index, low, high)
+        self.notes.definitions[id(variable)] = expression
+        self._spell_out(f"{name}_is", index, variable == expression)
+        return variable
+
+    def _constraint(self, name: str, index: Index, relation: Any) -> int:
+        constraints = self._component(name, pyo.Constraint)
+        constraints[index or 0] = relation
+        return id(constraints[index or 0])
+
+    def _spell_out(self, name: str, index: Index, relation: Any) -> None:
+        self.notes.spelled_out.add(self._constraint(name, index, relation))
+
+    def as_variable(self, name: str, index: Index, expression: Expr) -> Expr:
+        """Pyomo refuses a constraint with no variable, but a false one must still make the program infeasible."""
+        if not is_constant(expression) and expression.is_potentially_variable():
+            return expression
+        return self.variable(f"{name}_value", index, expression, expression)
+
+    def require(self, name: str, index: Index, low: Expr, expression: Expr, high: Expr) -> int:
+        expression = self.as_variable(name, index, expression)
+        return self._constraint(name, index, expression == low if low is high else (low, expression, high))
+
+    def imply(self, name: str, index: Index, low: Expr, expression: Expr, high: Expr) -> None:
+        """A constraint that follows from the others, and is there to tighten the relaxation."""
+        if not is_constant(expression):
+            self.notes.implied.add(self.require(name, index, low, expression, high))
+
+    def gate(self, name: str, index: Index, lead: Expr, reach: Expr) -> Expr:
+        """max(lead, 0) for |lead| <= reach, as a binary times `lead`."""
+        if is_constant(lead):
+            return lead if lead > 0 else 0
+        lead = self.define(f"{name}_lead", index, lead, -reach, reach)
+        taken, gain = self.binary(name, index), self.variable(f"{name}_gain", index, 0, reach)
+        self.notes.gates[id(gain)] = lead
+        self._spell_out(f"{name}_gain_is", index, gain == taken * lead)
+        self._spell_out(f"{name}_if_ahead", index, gain >= lead)
+        return gain
+
+    def ball(self, name: str, index: Index, vector: Sequence[Expr], radius: Expr, unit: Expr) -> None:
+        """|vector|_2 <= radius. An outside solver sees it divided by `unit`, to suit its absolute tolerances."""
+        members = [self.variable(name, (*index, i), -radius, radius) for i in range(len(vector))]
+        for i, (member, expression) in enumerate(zip(members, vector, strict=True)):
+            self.notes.definitions[id(member)] = expression
+            self._spell_out(f"{name}_is", (*index, i), member == expression)
+        self.notes.sets.append(SetNote(Shape.BALL, members, radius))
+        self._spell_out(f"{name}_ball", index, sum(x**2 for x in members) / unit**2 <= (radius / unit) ** 2)
+
+    def semidefinite(self, name: str, index: Index, matrix: np.ndarray, floor: Expr, reach: Expr) -> None:
+        """No eigenvalue of a symmetric matrix is below `floor`. Its diagonal is at most reach^2."""
+        self.notes.sets.append(SetNote(Shape.SEMIDEFINITE, list(matrix.flat), floor))
+        root: list[list[Expr]] = []
+        for s in range(len(matrix)):
+            root.append([self.variable(f"{name}_root", (*index, s, t), -reach * (t < s), reach) for t in range(s + 1)])
+            for t in range(s + 1):
+                square = dot(root[s][: t + 1], root[t]) + (floor if s == t else 0)
+                self._spell_out(f"{name}_cholesky", (*index, s, t), matrix[s, t] == square)
+
+    def log_sum(self, name: str, members: Sequence[Expr], weights: Sequence[Expr], floor: Expr) -> None:
+        """The sum of weight * ln(member) is at least `floor`; the weights are positive."""
+        members = [self.as_variable(name, (i,), member) for i, member in enumerate(members)]
+        self.notes.sets.append(SetNote(Shape.LOG_SUM, members, floor, weights))
+        self._spell_out(name, (), dot(weights, [pyo.log(member + LOG_FLOOR) for member in members]) >= floor)
+
+
+def new_model(name: str, data: dict[str, np.ndarray], notes: Notes) -> tuple[pyo.ConcreteModel, dict[str, Any]]:
+    """An empty model whose block `data` has a mutable parameter for each rational, and those parameters as arrays."""
+    model = pyo.ConcreteModel(name)
+    model.notes = notes
+    model.data = pyo.Block(doc="The numbers that change from round to round")
+    arrays = {}
+    for key, array in data.items():
+        values = {index or 0: constant(array[index]) for index in np.ndindex(array.shape)}
+        parameter = pyo.Param(pyo.Any, initialize=values, mutable=True, within=pyo.Any)
+        model.data.add_component(key, parameter)
+        arrays[key] = table(array.shape, lambda *index, parameter=parameter: parameter[index or 0])[()]
+    return model, arrays
