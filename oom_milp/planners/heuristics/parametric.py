@@ -19,12 +19,14 @@ from oom_milp.sets import MomentSet, ParametricClass, Problem
 ROUNDING = 1e-10  # a member's margins may be this far below 0, since some sets have no interior
 CLEARANCE = 1e-9  # local search aims this far inside the data's constraints
 NUDGE = 1e-4  # toward the centre, where no history is impossible without need
+FIRST_STEP = 0.1  # SLSQP's first step is the objective's gradient, so a smaller objective keeps the search local
 DRAWS_PER_START = 16
 CORNERS = 0.1  # the shape of a beta law that puts most of its weight near 0 and 1
 FIT_STARTS = 3
 WALKERS = 50
 STEPS_BETWEEN_SAMPLES = 4
 GRID_LEVELS = 12
+MOST_TICKS = 33  # of one parameter in one level
 
 _POLYTOPES: WeakKeyDictionary[ParametricClass, Polytope] = WeakKeyDictionary()
 
@@ -104,7 +106,7 @@ class ParametricSearch(Search):
             if self._badness(self.polytope.centre[None])[0] < 1e9:
                 starts.insert(0, self.polytope.centre)
             for start in starts:
-                ends.append(descend(self.polytope, measure, start, TIE / 10))
+                ends.append(descend(self.polytope, measure, start, TIE / 10, self.cost))
         ends.append(found[-1])
         badness = np.concatenate([self._badness(end[None]) for end in ends])
         best = ends[np.flatnonzero(badness <= badness.min() + TIE)[0]]
@@ -144,7 +146,7 @@ class ParametricSearch(Search):
 
     def _enter(self, point: np.ndarray, policy: Policy | None) -> np.ndarray | None:
         """A member near `point`, at a local maximum of the policy's value if there is a policy."""
-        reward, scale = self.problem.reward, self.problem.reward.step_range() or 1.0
+        reward, scale = self.problem.reward, (self.problem.reward.step_range() or 1.0) / FIRST_STEP
 
         def measure(batch: np.ndarray) -> np.ndarray:
             stack = self.polytope.stack(batch)
@@ -158,7 +160,7 @@ class ParametricSearch(Search):
             self.check_time()
             return self.in_batches(measure, points, self.cost + self.policy_cost)
 
-        end = descend(self.polytope, timed, point, ROUNDING / 2)
+        end = descend(self.polytope, timed, point, ROUNDING / 2, self.cost + self.policy_cost)
         # An end just outside the set is drawn back toward a known member.
         anchor = point if self.best is None else self.best
         trials = end + np.append(0, np.logspace(-9, 0, 19))[:, None] * (anchor - end)
@@ -192,7 +194,7 @@ class ParametricSearch(Search):
     def grid(self, count: int) -> None:
         """A fixed grid would miss a narrow set, so it is laid again, half as wide, round the best point so far."""
         dimension = self.polytope.dimension
-        ticks = max(3, int((count // GRID_LEVELS) ** (1 / max(dimension, 1)) + 1e-9))
+        ticks = int(np.clip((count // GRID_LEVELS) ** (1 / max(dimension, 1)) + 1e-9, 3, MOST_TICKS))
         focus, width = np.full(dimension, 0.5), 1.0
         for _ in range(GRID_LEVELS):
             self.check_time()

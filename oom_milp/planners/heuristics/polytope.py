@@ -52,7 +52,7 @@ class Polytope:
 
     def stack(self, points: np.ndarray) -> Stack:
         rows = self.offset + points @ self.slope.T
-        return Stack.of(self.sizes, rows if np.iscomplexobj(rows) else rows.clip(0, 1))
+        return Stack.of(self.sizes, rows if np.iscomplexobj(rows) else np.maximum(rows, 0))
 
     def locate(self, model: POMDP) -> np.ndarray:
         shift = np.linalg.lstsq(self.slope, flat(model) - self.offset - self.slope @ self.centre)[0]
