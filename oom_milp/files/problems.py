@@ -59,7 +59,8 @@ class ProblemFile(Setting, SetFields):
         """All but the confidence set."""
         for kind in (kind for kind in KINDS if self.count(kind) is None):
             raise InputError(f"{kind} is missing")
-        sizes = Sizes(*(self.count(kind) or 0 for kind in KINDS), self.horizon).checked()
+        S, A, O = (self.count(kind) or 0 for kind in KINDS)
+        sizes = Sizes(S, A, O, self.horizon).checked()
         sizes.require_policy_tree()
         reward, names = Reward.of(sizes, **self.rewards()), self.names().checked(sizes)
         declared = self.models or ClassFields()

@@ -172,7 +172,7 @@ def read_run(directory: str | Path, rounds: int | None = None) -> Run:
     with within(path):
         header = HeaderFile.of(data)
         first = problem_from_json(header.first_problem)
-        truth = header.true_model and header.true_model.model(first.sizes, first.reward, first.names)
+        truth = header.true_model.model(first.sizes, first.reward, first.names) if header.true_model else None
         run = Run(
             Task(first.models, first.reward, header.alpha, first.names, truth),
             _settings(header.settings),
@@ -185,8 +185,9 @@ def read_run(directory: str | Path, rounds: int | None = None) -> Run:
 def _settings(stored: dict[str, Any]) -> Settings:
     for name in stored.keys() - {field.name for field in fields(Settings)}:
         raise InputError(f"settings.{name} is not a setting")
-    samples = stored.get("radii")
-    return Settings(**stored | {"radii": samples and (lambda k: samples[str(k)])})
+    if samples := stored.get("radii"):
+        stored = stored | {"radii": lambda k: samples[str(k)]}
+    return Settings(**stored)
 
 
 def read_problem(path: str | Path) -> Problem:

@@ -59,7 +59,8 @@ class ClassFields(Fields):
         declared = {name: value for name, value in self if value is not None}
         with within("class", "."):
             if self.candidates is None:
-                return ParametricClass(sizes, **{"stationary": stationary} | declared)
+                declared.setdefault("stationary", stationary)
+                return ParametricClass(sizes, **declared)
             for name in declared.keys() - {"candidates"}:
                 raise InputError(f"{name} cannot be given beside candidates")
             candidates = []

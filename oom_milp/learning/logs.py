@@ -47,7 +47,7 @@ def counts_from_log(sizes: Sizes, log: Iterable[LoggedProbe]) -> ProbeCounts:
     for probe in (probe for probe in probes if not by_probe[probe]):
         if not probe:
             raise InputError("log has no entry with step None, for the first observation")
-        h, previous, a = np.unravel_index(probe - 1, (H - 1, A, A))
+        h, previous, a = map(int, np.unravel_index(probe - 1, (H - 1, A, A)))
         wanted = (
             f"an episode with actions {previous}, {a} at steps {h - 1}, {h}" if h else f"{A} episodes with action {a}"
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def _first_flaw(field: str, table: Any) -> str | None:
     return None
 
 
-def shaped(field: str, array: np.ndarray, layouts: dict[str, tuple[int, ...]]) -> np.ndarray:
+def shaped(field: str, array: np.ndarray, layouts: Mapping[str, tuple[int, ...]]) -> np.ndarray:
     """`array`, if it has the shape of one of the named layouts. An empty list stands for any empty shape."""
     for shape in layouts.values():
         if array.shape == shape or (array.shape == (0,) and 0 in shape):

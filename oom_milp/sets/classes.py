@@ -173,7 +173,7 @@ class FiniteClass:
                 raise InputError(f"candidates[{index}] has {candidate.sizes}, but candidates[0] has {self.sizes}")
         self.stationary = all(candidate.stationary for candidate in candidates)
         self.emission_depends_on_action = any(candidate.emission_depends_on_action for candidate in candidates)
-        self._log_chances: dict[tuple[int, ...], np.ndarray] = {}
+        self._log_chances: dict[bytes, np.ndarray] = {}
 
     @cached_property
     def exact_candidates(self) -> tuple[POMDP, ...]:
@@ -187,14 +187,15 @@ class FiniteClass:
         """[candidate], in floats. A run meets the same episodes in round after round, so each is worked out once."""
         if len(self._log_chances) * len(self.candidates) > MOST_CACHED_CHANCES:
             self._log_chances.clear()
-        total = np.zeros(len(self.candidates))
-        for seen, played, count in zip(observations.tolist(), actions.tolist(), counts.tolist(), strict=True):
-            if (key := (*seen, *played)) not in self._log_chances:
-                self._log_chances[key] = self._log_chance(seen, played)
-            total += count * self._log_chances[key]
-        return total
+        rows = np.hstack([observations, actions]).astype(np.int32, order="C")
+        keys = rows.view(f"V{4 * rows.shape[1]}").ravel().tolist()
+        for index, key in enumerate(keys):
+            if key not in self._log_chances:
+                self._log_chances[key] = self._log_chance(observations[index], actions[index])
+        each = np.array([self._log_chances[key] for key in keys]).reshape(len(keys), len(self.candidates))
+        return np.einsum("n,nc->c", counts.astype(float), each)
 
-    def _log_chance(self, observations: list[int], actions: list[int]) -> np.ndarray:
+    def _log_chance(self, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
         initial, transition, emission = _unflatten(self._tables, self.sizes)
         joint = initial * emission[:, 0, 0, :, observations[0]]
         for h, (action, shown) in enumerate(zip(actions, observations[1:], strict=True)):

@@ -67,7 +67,7 @@ def command(
     if alpha is not None:
         instance = replace(instance, alpha=alpha)
     settings = {name: given[name] for name in Settings.__dataclass_fields__ if name in given}
-    learner = Learner(instance, out and files.RunDirectory(out, certificates), **settings)
+    learner = Learner(instance, files.RunDirectory(out, certificates) if out else None, **settings)
     if learner.rounds and not quiet:
         note(f"Resuming after {len(learner.rounds)} stored rounds.")
     interrupted = False
