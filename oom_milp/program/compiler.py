@@ -93,7 +93,7 @@ class Template:
                 quantity = self._add(_Draft(Kind.BINARY if variable.is_binary() else Kind.FREE))
                 self._implicit += [quantity] * (key in notes.implicit)
             self._drafts[quantity].name = f"{variable.parent_component().local_name}{variable.index()}"
-            self._bound(quantity, variable.lower, variable.upper)
+            self._bound(quantity, *(variable.bounds if variable.is_binary() else (variable.lower, variable.upper)))
             self._known[key] = quantity
         return self._known[key]
 
