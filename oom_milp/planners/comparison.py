@@ -17,6 +17,7 @@ from oom_milp.planners.protocol import Plan, Planner, Request, Status
 from oom_milp.planners.registry import PlannerSpec, planner_named
 from oom_milp.planners.user import UserPlanner
 from oom_milp.pomdp import POMDP, optimal_value, policy_value
+from oom_milp.rational import round_up
 from oom_milp.sets import Problem
 
 HEURISTICS = ("greedy", "sample", "grid", "alternate", "multistart")
@@ -68,7 +69,7 @@ def named_planners(planners: Planners) -> dict[str, Planner]:
     pairs = planners.items() if isinstance(planners, Mapping) else ((_name(spec), spec) for spec in planners)
     loaded: dict[str, Planner] = {}
     for name, spec in pairs:
-        if spec != "exact":
+        if spec != "exact":  # it always runs
             while name in loaded or name == "exact":
                 name += "'"
             loaded[name] = planner_named(spec)
@@ -87,9 +88,15 @@ def compare(
     loaded = named_planners(planners)
     if truth is not None and truth.sizes != problem.sizes:
         raise InputError(f"the true model has {truth.sizes}, and the problem has {problem.sizes}")
-    exact = planner_named("exact")(problem, request)
+    try:
+        exact, refusal = planner_named("exact")(problem, request), None
+    except InputError as error:  # too large, say; the others can still be set beside each other
+        exact, refusal = (
+            Plan(Status.GAP_OPEN, None, round_up(problem.reward.exact.extremes()[1]), None, None, 0.0),
+            error,
+        )
     judge = _Judge(problem, exact, truth)
-    scores = {"exact": judge.score("exact", exact)}
+    scores = {"exact": Score("exact", note=str(refusal)) if refusal else judge.score("exact", exact)}
     for name, planner in loaded.items():
         began, ask = time.perf_counter(), planner.answer if isinstance(planner, UserPlanner) else planner
         try:
@@ -120,7 +127,7 @@ class _Judge:
             return score
         lower, upper = self.exact.value, self.exact.upper_bound
         if self.exact.status is Status.EMPTY_SET:
-            inside = self.problem.confidence.margins(plan.model).min() > EXCESS
+            inside = self.problem.confidence.contains_exactly(plan.model.exact())
             return replace(score, note=ABOVE_BOUND if inside else "a member only up to rounding: the set is empty")
         if upper is not None and value > upper + EXCESS * self.unit:
             return replace(score, note=ABOVE_BOUND)

@@ -76,7 +76,7 @@ def command(
         if known is not None and known.sizes != problem.sizes:
             raise InputError(f"{name} has {problem.sizes}, but its true model has {known.sizes}")
     specs = [spec.strip() for listed in planner or HEURISTICS for spec in listed.split(",")]
-    planners, text = named_planners(dict.fromkeys(specs).keys()), not (as_csv or as_json)
+    planners, text = named_planners(list(dict.fromkeys(specs))), not (as_csv or as_json)
 
     done: list[Comparison] = []
     interrupted = False
