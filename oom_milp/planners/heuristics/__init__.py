@@ -22,7 +22,7 @@ from oom_milp.sets import FiniteClass, Problem
 __all__ = ["alternate", "enumerate_class", "greedy", "grid", "multistart", "sample"]
 
 DEFAULT = Request()
-LEAST_GAIN = 1e-9  # of a step of local search, in units of the rewards' range
+LEAST_GAIN = 1e-5  # of a step of local search, in units of the rewards' range
 MOST_ALTERNATIONS = 20
 
 
@@ -90,11 +90,10 @@ def _climb(search: Search, point: Point) -> None:
     value = value if search.confirms(point) else -np.inf
     for _ in range(MOST_ALTERNATIONS):
         search.check_time()
-        policy, point = search.policy(point), search.model_step(point)
-        if point is None:
+        if (point := search.model_step(point)) is None:
             return
         before, value = value, search.offer(np.array([point]))
-        if value <= before + least or search.policy(point) == policy:
+        if value <= before + least:
             return
 
 

@@ -22,7 +22,7 @@ from oom_milp.sets import FiniteClass, MomentSet, Problem
 from oom_milp.sets.classes import flat
 
 DOUBT = 1e-9  # a margin this small is settled in exact arithmetic
-POLICIES_KEPT = 1024
+ACTIONS_KEPT = 10**7  # in all the policies that are remembered
 
 
 class _Solutions(NamedTuple):
@@ -48,7 +48,8 @@ class _Memory:
             return mixture_policy(stack[np.array(tied)], reward)
 
         if self._solutions is None or self._solutions.reward is not reward:
-            self._solutions = _Solutions(reward, np.full(len(stack), np.nan), lru_cache(POLICIES_KEPT)(policy))
+            kept = min(ACTIONS_KEPT // stack.sizes.observations**stack.sizes.horizon, 4 * len(stack))
+            self._solutions = _Solutions(reward, np.full(len(stack), np.nan), lru_cache(kept)(policy))
         return self._solutions
 
 
