@@ -5,24 +5,33 @@ from __future__ import annotations
 import difflib
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from oom_milp.errors import InputError
 
 FORMAT_VERSION = 1
 LARGEST_FILE = 256 * 2**20
 DEEPEST_NESTING = 70  # a trajectory reward over the longest history tree has 60 levels
+NOTE = re.compile(r"_.*|name|title|source|comments?|notes?|remarks?", re.IGNORECASE)  # fields that are skipped
 
 
 class Fields(BaseModel):
     """A JSON object. An unknown field is an error, since it is most likely a known one misspelt."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_notes(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {name: value for name, value in data.items() if not NOTE.fullmatch(str(name))}
 
     @classmethod
     def of(cls, data: Any) -> Self:
@@ -40,8 +49,9 @@ class Fields(BaseModel):
                 return f"{place} is missing"
             case "extra_forbidden":
                 known = [field.alias or name for name, field in cls.model_fields.items()]
-                close = difflib.get_close_matches(place.lower(), known, 1)
-                return f"{place} is not a field of this kind of file" + "".join(f"; did you mean {c}?" for c in close)
+                close = difflib.get_close_matches(place.lower(), known, 1, cutoff=0.7)
+                advice = f"did you mean {close[0]}?" if close else "to keep it as a note, begin its name with _"
+                return f"{place} is not a field of this kind of file; {advice}"
             case "model_type":
                 return f"{place or 'the file'} must be a JSON object"
         return f"{place} is {error['input']!r:.60}: {error['msg'].removeprefix('Value error, ')}"
@@ -49,7 +59,7 @@ class Fields(BaseModel):
 
 class Document(Fields):
     format_version: Literal[1] = 1
-    description: str = ""
+    description: str | None = None
 
 
 @contextmanager

@@ -44,7 +44,7 @@ def instance_from_json(data: Any) -> Instance:
     if file.models is not None:
         declared = _filled_in(file.models, tables, model.starts_blank)
         models = declared.models(model.sizes, model.reward, model.names, not stepwise)
-    return Instance.of(model, models, file.alpha, defaults, file.description, stationary=not stepwise)
+    return Instance.of(model, models, file.alpha, defaults, file.description or "", stationary=not stepwise)
 
 
 def _filled_in(declared: ClassFields, truth: dict[str, Any], blank: bool) -> ClassFields:

@@ -15,8 +15,6 @@ from oom_milp.planners.protocol import Plan, Status
 from oom_milp.pomdp import Policy
 from oom_milp.sets import ConfidenceSet, Problem
 
-VALUE_TOLERANCE = 1e-9  # as a share of one step's range of rewards
-
 
 class Stream(IntEnum):
     """A run's independent random streams. Each starts afresh in each round, so that a run can resume at any round."""
@@ -33,10 +31,6 @@ class Ending(StrEnum):
     COMPLETE = "complete"
     EMPTY_SET = "empty_set"
     UNFINISHED = "unfinished"
-
-
-def _difference(first: float | None, second: float | None) -> float | None:
-    return None if first is None or second is None else first - second
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +53,16 @@ class Round:
     @property
     def optimism(self) -> float | None:
         """The optimistic value minus the true optimum."""
-        return _difference(self.plan.value, self.optimal_value)
+        return self._difference(self.plan.value, self.optimal_value)
 
     @property
     def suboptimality(self) -> float | None:
-        shortfall = _difference(self.optimal_value, self.true_value)
-        return shortfall if shortfall is None or shortfall > VALUE_TOLERANCE * self.problem.reward.step_range() else 0.0
+        return self._difference(self.optimal_value, self.true_value)
+
+    def _difference(self, first: float | None, second: float | None) -> float | None:
+        if first is None or second is None:
+            return None
+        return first - second if abs(first - second) > self.problem.reward.resolution else 0.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,8 +118,8 @@ class Run:
         causes = []
         if truth is not None and (fault := self.task.models.fault(truth)):
             causes.append(f"the true model is outside the class: {fault}")
-        elif truth is not None and last.problem.confidence.margins(truth).min() < 0 and not last.episodes:
-            causes.append("no model of the class is as well conditioned as alpha demands")
+        elif not last.episodes:
+            causes.append(f"the class has no emission with sigma_min >= alpha = {self.task.alpha}")
         else:
             if truth is None:
                 causes.append("the class does not hold the process that made the data")

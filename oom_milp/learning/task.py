@@ -56,12 +56,12 @@ class Task:
         if self.reward.state is None:
             return
         policy = optimal_policy(self.truth)
-        best, tolerance = policy_value(self.truth, policy), 1e-9 * self.reward.step_range()
+        best = policy_value(self.truth, policy)
         for pair in itertools.combinations(range(self.sizes.states), 2):
             twin = _swapped(self.truth, *pair)
             if self.models.fault(twin) is None:
                 values = np.array([optimal_value(twin), policy_value(twin, policy)])
-                if abs(values - best).max() > tolerance:
+                if abs(values - best).max() > self.reward.resolution:
                     first, second = (self.names.label("states", state) for state in pair)
                     raise InputError(
                         f"state_reward: the class also holds the true model with states {first} and {second} swapped, "

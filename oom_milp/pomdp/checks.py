@@ -24,7 +24,7 @@ def numbers(field: str, table: Any) -> np.ndarray:
     except (TypeError, ValueError, OverflowError):
         raise InputError(_first_flaw(field, table) or f"{field} is not a table of numbers") from None
     for index in np.argwhere(~(abs(array) <= LARGEST_NUMBER))[:1]:
-        found = array[tuple(index)]
+        found = "null" if np.array(table, dtype=object)[tuple(index)] is None else array[tuple(index)]
         raise InputError(f"{cell(field, index)} is {found}; it must be a finite number within {LARGEST_NUMBER:g}")
     return array
 

@@ -61,6 +61,11 @@ class Reward:
         widest = np.ptp(self.step, axis=(1, 2)) + (0 if self.state is None else np.ptp(self.state, axis=(1, 2)))
         return float(max(widest.max(), 0 if self.trajectory is None else np.ptp(self.trajectory)))
 
+    @cached_property
+    def resolution(self) -> float:
+        """Two values that are closer than this count as equal: rounding could explain the difference."""
+        return float(1e-9 * self.step_range() + 1e-13 * max(map(abs, self.extremes())))
+
     def extremes(self) -> tuple[Any, Any]:
         """The least and the most that an episode can earn."""
         parts = [*self.step, *([] if self.state is None else self.state)]

@@ -87,10 +87,14 @@ class ParametricClass:
         return table
 
     @cached_property
+    def declares_nothing(self) -> bool:
+        """True if no entry is known, so that relabelling the states of a member gives another member."""
+        return all(cell in (None, "unknown") for cell in _leaves(list(self.declared.values())))
+
+    @property
     def all_unknown(self) -> bool:
-        """True if nothing is known, so that relabelling the states of a member gives another member."""
-        cells = _leaves(list(self.declared.values()))
-        return not self.emission_depends_on_action and all(cell in (None, "unknown") for cell in cells)
+        """True for OOM-UCB's own class: no entry is known, and emissions ignore the action."""
+        return self.declares_nothing and not self.emission_depends_on_action
 
     @cached_property
     def entries(self) -> list[Entry]:

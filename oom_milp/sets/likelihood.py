@@ -59,7 +59,7 @@ class LikelihoodSet:
     def require_suitable(self, models: ModelClass, reward: Reward) -> None:
         if self.observations.shape[1] != models.sizes.horizon:
             raise InputError(f"episodes have {self.observations.shape[1]} steps, but horizon is {models.sizes.horizon}")
-        if reward.state is not None and isinstance(models, ParametricClass) and models.all_unknown:
+        if reward.state is not None and isinstance(models, ParametricClass) and models.declares_nothing:
             raise InputError("state_reward needs a class that tells the states apart; declare what is known of them")
 
     def log_likelihood(self, model: POMDP) -> float:

@@ -64,7 +64,7 @@ def test_the_default_alpha_is_a_little_under_the_true_one():
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
     data = files.model_json(files.read_model("two-state")) | {"states": ["prêt", "usé"]}
     (path := tmp_path / "model.json").write_text(
-        json.dumps(data, ensure_ascii=False, indent=1), encoding, newline="\r\n"
+        json.dumps(data | {"comment": "mine"}, ensure_ascii=False, indent=1), encoding, newline="\r\n"
     )
     assert files.model_json(files.read_model(path)) == data
 

@@ -71,6 +71,11 @@ def test_the_output_is_drawn_by_iteration():
     assert [drawn[index] for index in range(4)] == pytest.approx([200, 200, 400, 800], abs=70)
 
 
+def test_rounding_makes_no_policy_suboptimal():
+    flat = instance_from_json(model_json(read_model("two-state")) | {"reward": [1, 1]})
+    assert learn(flat, iterations=2, planner="sample", node_limit=2).regret == 0
+
+
 def test_users_radii_replace_the_proved_ones():
     def last(**settings):
         after = learn(among_others(), iterations=4, planner="enumerate", **settings).rounds[-1].after

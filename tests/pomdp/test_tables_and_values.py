@@ -25,7 +25,7 @@ REWARDS = ["reward", "state_reward", "trajectory_reward"]
         ({"emission": [[0.9, 0.1], [0.2, 0.7]]}, "emission[1] sums to 0.9"),
         ({"transition": [[[1.5, -0.5], [0, 1]]]}, "transition[0][0][1] is -0.5"),
         ({"initial": [np.nan, 1]}, "initial[0] is nan"),
-        ({"initial": [0.5, None]}, "initial[1] is"),
+        ({"initial": [0.5, None]}, "initial[1] is null"),
         ({"initial": [0.5, "half"]}, "initial[1] is 'half'"),
         ({"initial": None}, "initial is missing"),
         ({"emission": [[0.9, 0.1], [1]]}, "emission[1] has 1 entries"),

@@ -1,0 +1,111 @@
+"""The figures of docs/learning.md and docs/classes.md.
+
+python benchmarks/learning.py instances    each shipped instance, from the first round to the last
+python benchmarks/learning.py lock         optimism against greed on the lock with a safe exit
+python benchmarks/learning.py sets         the episodes that each set needs to bring the bound near the optimum
+python benchmarks/learning.py predictors   what each predictor costs the likelihood set
+"""
+
+from __future__ import annotations
+
+import argparse
+import resource
+import statistics
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from oom_milp.files import instance_names, read_model
+from oom_milp.files.tables import table_text
+from oom_milp.learning import Learner, Run, learn
+from oom_milp.planners import Status
+from oom_milp.planners.fit import best_fit
+
+Rows = Iterator[dict[str, Any]]
+NEAR = 0.05
+
+
+def instances(given: argparse.Namespace) -> Rows:
+    for name in given.names or [*instance_names(), "exit-lock", "exit-lock:unknown=keys"]:
+        began = time.perf_counter()
+        run = learn(read_model(name), time_limit=given.time_limit)
+        yield {
+            "instance": name,
+            "iterations": run.iterations,
+            "rounds": len(run.rounds),
+            "closed": len(run.rounds_with(Status.OPTIMAL)),
+            "truth in set": sum(bool(each.truth_in_set) for each in run.rounds),
+            "first short by": f"{run.rounds[0].suboptimality:.3g}",
+            "last short by": f"{run.rounds[-1].suboptimality:.3g}",
+            "seconds": f"{time.perf_counter() - began:.1f}",
+            "peak MB so far": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
+        }
+
+
+def _suboptimal_share(run: Run, iterations: int) -> float:
+    """Among the first `iterations`."""
+    wasted = (each for each in run.rounds if each.suboptimality and each.first_iteration <= iterations)
+    return sum(min(each.iterations, iterations - each.first_iteration + 1) for each in wasted) / iterations
+
+
+def lock(given: argparse.Namespace) -> Rows:
+    """The seed draws both the combination and the episodes."""
+    for unknown in given.names or ["combination", "keys", "transitions"]:
+        for planner in ("exact", "greedy"):
+            locks = (read_model(f"exit-lock:unknown={unknown},seed={seed}") for seed in range(given.seeds))
+            settings = {"planner": planner, "time_limit": given.time_limit, "node_limit": given.node_limit}
+            runs = [learn(each, seed=seed, **settings) for seed, each in enumerate(locks)]
+            row = {"unknown": unknown, "planner": planner}
+            row["opened"] = f"{sum(not run.rounds[-1].suboptimality for run in runs)} of {len(runs)}"
+            for k in (10, 100, 1000, 10_000):
+                row[f"suboptimal, k = {k}"] = f"{statistics.mean(_suboptimal_share(run, k) for run in runs):.2%}"
+            closed = sum(len(run.rounds_with(Status.OPTIMAL)) for run in runs)
+            yield row | {"rounds closed": f"{closed} of {sum(len(run.rounds) for run in runs)}"}
+
+
+def _episodes_to_near(name: str, kind: str, given: argparse.Namespace) -> int | None:
+    """Rounds whose optimistic value is still far cannot count, so a heuristic plays until the first that might."""
+    from oom_milp.planners import Request
+    from oom_milp.planners.exact import plan
+
+    for each in Learner(read_model(name), set=kind, iterations=10**10, planner="multistart"):
+        if each.optimism is not None and each.optimism <= NEAR:
+            request = Request(NEAR - each.optimism, given.time_limit, start=each.plan.model)
+            bound = plan(each.problem, request).upper_bound
+            if bound is not None and bound <= each.optimal_value + NEAR:
+                return each.episodes
+    return None
+
+
+def sets(given: argparse.Namespace) -> Rows:
+    for name in given.names or ["two-state", *(f"random:seed={seed}" for seed in range(4))]:
+        moments, likelihood = (_episodes_to_near(name, kind, given) for kind in ("moments", "likelihood"))
+        ratio = f"{moments / likelihood:.0f}" if moments and likelihood else None
+        yield {"instance": name, "moment set": moments, "likelihood set": likelihood, "ratio": ratio}
+
+
+def predictors(given: argparse.Namespace) -> Rows:
+    """The best log-likelihood in the class minus the threshold, in nats, at the last round."""
+    for name in given.names or ["tiger", "corridor", "two-state", "tunable-lock:horizon=6", "tunable-lock:horizon=8"]:
+        row: dict[str, Any] = {"instance": name}
+        for predictor in ("mixture", "dirichlet"):
+            settings = {"set": "likelihood", "iterations": 10**4, "predictor": predictor, "planner": "multistart"}
+            problem = learn(read_model(name), **settings).rounds[-1].problem
+            row[predictor] = f"{problem.confidence.margins(best_fit(problem))[0]:.1f}"
+        yield row
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (instances, lock, sets, predictors)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("names", nargs="*", help="other instances; for the lock, what is unknown")
+    parser.add_argument("--seeds", type=int, default=20, help="for the lock")
+    parser.add_argument("--time-limit", type=float, default=60, help="seconds for each plan")
+    parser.add_argument("--node-limit", type=int, help="for each plan of the lock")
+    given = parser.parse_args()
+    print(table_text(list(tables[given.table](given)), {}))
+
+
+if __name__ == "__main__":
+    main()
