@@ -29,11 +29,16 @@ class _Lock:
     names: Names
     horizon: int
     keys: int  # the actions that could be the secret one
-    exit: float  # what one more action pays at the first step, where it gives up; with 0 there is no such action
+    exit: float  # what action 0 pays at the first step, where it gives up; with 0 every action is a key
 
     @property
     def sizes(self) -> Sizes:
         return Sizes(len(self.early), self.keys + bool(self.exit), self.early.shape[1], self.horizon)
+
+    @property
+    def key_actions(self) -> range:
+        """The exit comes first, so that a policy which takes it does not try keys by the accident of a tie."""
+        return range(self.sizes.actions)[-self.keys :]
 
     def _row(self, good: float) -> np.ndarray:
         return np.repeat([good, 1 - good], len(self.early) // 2) / (len(self.early) // 2)
@@ -54,10 +59,10 @@ class _Lock:
         _, A, O, H = sizes = self.sizes.checked()
         sizes.require_policy_tree()
         pay = np.zeros((H, O, A))
-        pay[-1, 0], pay[0, :, self.keys :] = 1, self.exit
-        labels = (*(f"key-{a}" for a in range(self.keys)), "exit")[:A]
+        pay[-1, 0], pay[0, :, 0] = 1, self.exit
+        labels = ("exit", *(f"key-{a}" for a in range(self.keys)))[-A:]
         reward, names = Reward.of(sizes, pay), Names(self.names.states, labels, self.names.observations)
-        secret = np.random.default_rng(seed).integers(self.keys, size=H - 1).tolist()
+        secret = np.random.default_rng(seed).choice(self.key_actions, H - 1).tolist()
         truth = POMDP.with_sizes(sizes, self.tables(secret), reward, names)
         models = self._combinations(truth) if unknown == "combination" else self._transitions(unknown == "transitions")
         return Instance.of(truth, models, defaults={"set": "likelihood", "iterations": 10**4})
@@ -65,15 +70,15 @@ class _Lock:
     def _combinations(self, truth: POMDP) -> ModelClass:
         if self.keys ** (self.horizon - 1) > MOST_COMBINATIONS:
             raise InputError(f"the lock has more than {MOST_COMBINATIONS:,} combinations; try unknown=keys")
-        secrets = itertools.product(range(self.keys), repeat=self.horizon - 1)
+        secrets = itertools.product(self.key_actions, repeat=self.horizon - 1)
         return FiniteClass([POMDP(*self.sizes.spread(self.tables(s)), truth.reward, truth.names) for s in secrets])
 
     def _transitions(self, bad_states_too: bool) -> ModelClass:
         """One parameter for each step, key and kind of state: the chance that the next state is good."""
         S, _, _, H = self.sizes
-        tables: dict[str, Any] = {name: table.tolist() for name, table in self.tables([0] * (H - 1)).items()}
+        tables: dict[str, Any] = {name: table.tolist() for name, table in self.tables([-1] * (H - 1)).items()}
         parameters, half = {}, S // 2
-        for h, a, s in np.ndindex(H - 1, self.keys, S if bad_states_too else half):
+        for h, a, s in itertools.product(range(H - 1), self.key_actions, range(S if bad_states_too else half)):
             name = f"{'keep' if s < half else 'mend'}_{h}_{a}"
             parameters[name] = [0, 1]
             tables["transition"][h][a][s] = [f"{name} / {half}"] * half + [f"(1 - {name}) / {half}"] * half

@@ -48,7 +48,7 @@ def test_a_random_model_has_the_alpha_asked_for(alpha):
 
 def test_optimism_opens_the_lock_where_greedy_takes_the_exit():
     instance = read_model("exit-lock")
-    assert policy_value(instance.model, Policy.of(instance.model.sizes, lambda seen: 2)) == 0.5
+    assert policy_value(instance.model, Policy.of(instance.model.sizes, lambda seen: 0)) == 0.5
     optimist, greedy = (learn(instance, iterations=500, planner=name) for name in ("enumerate", "greedy"))
     assert optimist.suboptimal_share() < 0.05 and greedy.suboptimal_share() == 1
 
