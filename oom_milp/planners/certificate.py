@@ -1,18 +1,45 @@
-"""Writing a certificate: one line of JSON with the claims, and then the search's records."""
+"""A certificate file: one line of JSON with the claims, and then the search's records."""
 
 from __future__ import annotations
 
-import json
 import shutil
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Annotated, BinaryIO, Literal
+
+from pydantic import BaseModel, Field, ValidationError
 
 from oom_milp.errors import InputError
 from oom_milp.planners.members import Member
+from oom_milp.proof import InvalidProof, require
 from oom_milp.rational import Rational
 
-FORMAT, FORMAT_VERSION = "oom-milp certificate", 1
+LONGEST_CLAIMS = 2**25  # bytes; the largest policy takes an eighth of this
+RATIO = r"^-?[0-9]+(/[1-9][0-9]*)?$"
+Value = Annotated[str, Field(pattern=RATIO, max_length=10**6)]
+Parameter = Annotated[str, Field(pattern=RATIO, max_length=2000)]
+Action = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Claims(BaseModel, strict=True, extra="forbid"):
+    format: Literal["oom-milp certificate"]
+    format_version: Literal[1]
+    upper_bound: Value | None  # None for an empty set
+    value: Value | None  # None, like the next two, if no member was found
+    answer: Annotated[list[Parameter], Field(fail_fast=True)] | None
+    policy: Annotated[list[Annotated[list[Action], Field(fail_fast=True)]], Field(fail_fast=True)] | None
+
+
+def read_claims(file: BinaryIO) -> Claims:
+    """Leaves the file at its first record."""
+    line = file.readline(LONGEST_CLAIMS)
+    require(line.endswith(b"\n"), "claims: the first line has no end, so this is no whole certificate")
+    try:
+        return Claims.model_validate_json(line)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidProof(": ".join(["claims", *map(str, fault["loc"][:1]), fault["msg"]])) from None
 
 
 class CertificateWriter(ExitStack):
@@ -28,16 +55,16 @@ class CertificateWriter(ExitStack):
         self.write = self._records.write
 
     def finish(self, best: Member | None, bound: Rational | None) -> None:
-        claims = {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
-            "upper_bound": None if bound is None else str(bound),
-            "value": best and str(best.value),
-            "answer": best and list(map(str, best.answer)),
-            "policy": best and [step.ravel().tolist() for step in best.policy.actions],
-        }
+        claims = Claims(
+            format="oom-milp certificate",
+            format_version=1,
+            upper_bound=None if bound is None else str(bound),
+            value=None if best is None else str(best.value),
+            answer=None if best is None else list(map(str, best.answer)),
+            policy=None if best is None else [step.ravel().tolist() for step in best.policy.actions],
+        )
         with (self._scratch / "whole").open("wb") as whole:
-            whole.write(json.dumps(claims).encode() + b"\n")
+            whole.write(claims.model_dump_json().encode() + b"\n")
             self._records.seek(0)
             shutil.copyfileobj(self._records, whole)
         (self._scratch / "whole").replace(self._path)

@@ -1,0 +1,92 @@
+"""A box: an interval for each quantity of a program. No operation but `move` ever removes a feasible point.
+
+The ends are integers that count units of 1 / ONE. Lower ends are rounded down and upper ends up.
+"""
+
+from __future__ import annotations
+
+import math
+from copy import copy
+from typing import Any
+
+from oom_milp.program.program import Kind, Program
+from oom_milp.rational import Rational
+
+BITS = 160
+ONE = 1 << BITS
+LOW, HIGH = 0, 1
+FREE, BINARY, SUM, PRODUCT, GATE = map(int, Kind)
+
+
+def outward(side: int, number: Rational | float) -> int:
+    """A number in units, rounded so that it can serve as that side's end."""
+    numerator, denominator = map(int, number.as_integer_ratio())
+    return -(-numerator * ONE // denominator) if side == HIGH else numerator * ONE // denominator
+
+
+class Box:
+    def __init__(self, program: Program) -> None:
+        """The root. A missing end is infinite only until the quantity's operands have bounded it."""
+        quantities = program.quantities
+        self.kind = [int(quantity.kind) for quantity in quantities]
+        self.operands = [quantity.operands for quantity in quantities]
+        # A sum is the total of numerator * operand over its terms, divided by its denominator.
+        self.denominator = [math.lcm(*(c.denominator for c in quantity.coefficients)) for quantity in quantities]
+        self.terms = [
+            [(int(c * denominator), x) for c, x in zip(quantity.coefficients, quantity.operands, strict=False)]
+            for quantity, denominator in zip(quantities, self.denominator, strict=True)
+        ]
+        self.users: list[list[int]] = [[] for _ in quantities]
+        for q, operands in enumerate(self.operands):
+            for x in operands:
+                self.users[x].append(q)
+        self.low: list[Any] = [-math.inf if q.low is None else outward(LOW, q.low) for q in quantities]
+        self.high: list[Any] = [math.inf if q.high is None else outward(HIGH, q.high) for q in quantities]
+        self.empty = False
+        self._stale = bytearray([True]) * len(quantities)  # whose interval may shrink in the next pass
+
+    def copy(self) -> Box:
+        other = copy(self)
+        other.low, other.high, other._stale = self.low.copy(), self.high.copy(), self._stale.copy()
+        return other
+
+    def end(self, q: int, side: int) -> int:
+        return (self.high if side == HIGH else self.low)[q]
+
+    def move(self, q: int, side: int, end: int) -> None:
+        """The caller must account for the points that this cuts off."""
+        (self.high if side == HIGH else self.low)[q] = end
+        for user in (q, *self.users[q]):
+            self._stale[user] = True
+
+    def propagate(self) -> None:
+        """One forward pass of interval arithmetic. It skips what cannot have changed."""
+        low, high, stale, q = self.low, self.high, self._stale, -1
+        while not self.empty and (q := stale.find(True, q + 1)) >= 0:
+            stale[q] = False
+            least, most = self._image(q)
+            if least > low[q] or most < high[q]:
+                low[q], high[q] = max(low[q], least), min(high[q], most)
+                for user in self.users[q]:
+                    stale[user] = True
+            self.empty = low[q] > high[q]
+
+    def _image(self, q: int) -> tuple[int, int]:
+        """An interval that holds a quantity, given those of its operands."""
+        low, high, kind = self.low, self.high, self.kind[q]
+        if kind == SUM:
+            least = most = 0
+            for numerator, x in self.terms[q]:
+                least += numerator * (low[x] if numerator > 0 else high[x])
+                most += numerator * (high[x] if numerator > 0 else low[x])
+            return least // self.denominator[q], -(-most // self.denominator[q])
+        if kind == PRODUCT:
+            x, y = self.operands[q]
+            least, _, _, most = sorted((low[x] * low[y], low[x] * high[y], high[x] * low[y], high[x] * high[y]))
+            return (max(least, 0) if x == y else least) >> BITS, -(-most >> BITS)
+        if kind == GATE:
+            [x] = self.operands[q]
+            return max(low[x], 0), max(high[x], 0)
+        if kind == BINARY:
+            return -(-low[q] // ONE) * ONE, high[q] // ONE * ONE
+        return low[q], high[q]

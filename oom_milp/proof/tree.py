@@ -1,0 +1,96 @@
+"""The tree of boxes. Every feasible point that beats the claimed bound stays in some box, and no leaf holds one.
+
+One pass over the file finds each box's record. The tree is then walked depth first, so few boxes are held at once.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import SEEK_CUR, SEEK_END
+from typing import BinaryIO
+
+from gmpy2 import mpq
+
+from oom_milp.program.program import Program
+from oom_milp.proof.box import HIGH, LOW, ONE, Box, outward
+from oom_milp.proof.records import NO_SPLIT, Head, InvalidProof, read_body, read_head, require
+from oom_milp.proof.rows import read_rows
+from oom_milp.proof.step import take_step
+from oom_milp.rational import Rational
+
+
+def check_upper_bound(program: Program, file: BinaryIO, bound: Rational | float) -> tuple[int, int]:
+    """Raises InvalidProof unless the rest of `file` proves that no feasible point has a value above `bound`.
+
+    A bound of minus infinity says that no point is feasible. Returns how many boxes and steps were checked.
+    """
+    places, waiting, boxes, steps = _index(program, file), [(0, Box(program))], 0, 0
+    while waiting:
+        (number, box), children = waiting.pop(), []
+        with _naming(f"box {number}"):
+            if number in places:
+                position, first_child = places[number]
+                file.seek(position)
+                head = read_head(file)
+                steps += _apply(program, box, head, file, bound)
+                if head.split != NO_SPLIT and not box.empty:
+                    children = [(first_child + 1, LOW), (first_child, HIGH)]
+            for child_number, side in children:
+                child = box.copy()
+                child.move(head.split, side, outward(side, head.at))
+                waiting.append((child_number, child))
+            if not children:
+                box.propagate()
+                settled = box.empty or _value(program, mpq(box.high[program.objective], ONE)) <= bound
+                require(settled, "it is left open, and may hold a point that beats the claimed bound")
+        boxes += 1
+    return boxes, steps
+
+
+def _index(program: Program, file: BinaryIO) -> dict[int, tuple[int, int]]:
+    """For each box that has a record: where it starts, and the number of the first box that it opens."""
+    places: dict[int, tuple[int, int]] = {}
+    start, size, opened = file.tell(), file.seek(0, SEEK_END), 1
+    file.seek(start)
+    while (position := file.tell()) < size:
+        with _naming(f"record {len(places)}"):
+            head = read_head(file)
+            require(0 <= head.box < opened and head.box not in places, f"box {head.box} is not open")
+            require(NO_SPLIT <= head.split < len(program.quantities), "it splits a quantity that the program lacks")
+            require(file.seek(head.body_bytes(), SEEK_CUR) <= size, "the file is cut short")
+        places[head.box] = position, opened
+        opened += 0 if head.split == NO_SPLIT else 2
+    return places
+
+
+def _apply(program: Program, box: Box, head: Head, file: BinaryIO, bound: Rational | float) -> int:
+    """Shrink a box as its record says. Returns the number of steps that this took."""
+    if head.cutoff > -math.inf:
+        require(_value(program, mpq(head.cutoff)) <= bound, "its cutoff discards points that beat the claimed bound")
+        box.move(program.objective, LOW, max(box.low[program.objective], outward(LOW, head.cutoff)))
+    box.propagate()
+    steps, words = read_body(file, head)
+    for number, (target, end) in enumerate(steps):
+        if box.empty:
+            return number
+        with _naming(f"step {number}"):
+            quantity, side = divmod(target, 2)
+            require(0 <= quantity < len(program.quantities), "it bounds a quantity that the program lacks")
+            take_step(box, quantity, side, end, list(read_rows(program, box, words)))
+        box.propagate()
+    require(next(words, None) is None, "its record has words that no step uses")
+    return len(steps)
+
+
+def _value(program: Program, objective: Rational) -> Rational:
+    return program.offset + program.scale * objective
+
+
+@contextmanager
+def _naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidProof as fault:
+        raise InvalidProof(f"{place}: {fault}") from None
