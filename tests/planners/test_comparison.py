@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from heuristic_problems import some_problem
 
 from oom_milp.cli import main
 from oom_milp.errors import InputError
@@ -149,3 +150,9 @@ def test_the_generator_makes_the_shipped_problem_and_its_truth(tmp_path):
     (made,) = tmp_path.glob("*.json")
     assert problem_json(read_problem(made)) == problem_json(PROBLEM)
     assert np.allclose(read_model(tmp_path / "truth" / made.name).model.emission, TRUTH.emission)
+
+
+@pytest.mark.parametrize("kind", ["moments", "likelihood"])
+def test_enumeration_has_no_shortfall_on_a_finite_class(kind):
+    result = compare(some_problem(2, kind, finite=True)[0], "enumerate", Request(gap=1e-6))
+    assert result.scores["enumerate"].shortfall_low == 0 and result.scores["enumerate"].shortfall_high <= 1e-6
