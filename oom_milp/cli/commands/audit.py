@@ -1,0 +1,132 @@
+"""`oom-milp audit`."""
+
+from __future__ import annotations
+
+import os
+import pkgutil
+import runpy
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from oom_milp.cli.common import ExitStatus, JsonOption, number, print_json, say
+from oom_milp.errors import InputError
+
+if TYPE_CHECKING:
+    from oom_milp.learning.audit import Audit, Check, Inequality, RoundAudit
+
+
+def command(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A run that `learn --out` stored.")],
+    check: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE.py:FUNCTION", help="Also check your own inequality; or give module:function."),
+    ] = None,
+    round: Annotated[int | None, typer.Option(min=0, metavar="N", help="Show this round in full.")] = None,
+    terms: Annotated[int, typer.Option(min=0, metavar="N", help="How many of the largest errors to list.")] = 5,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print every round and link as CSV.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Check each link of the proof on a stored run. Exits 1 if one breaks, and says why.
+
+    \b
+    Examples:
+      oom-milp audit runs/two-state
+      oom-milp audit runs/two-state --round 12 --check mine.py:my_lemma
+    """
+    from oom_milp import files
+    from oom_milp.files.audits import audit_json, check_row
+    from oom_milp.files.tables import csv_text
+    from oom_milp.learning.audit import audit
+
+    if as_csv and as_json:
+        raise InputError("choose one of --csv and --json")
+    run = files.read_run(directory)
+    if round is not None and round >= len(run.rounds):
+        raise InputError(f"--round is {round}, but the run has {len(run.rounds)} rounds, counted from 0")
+    with redirect_stdout(sys.stderr):
+        found = audit(run, {spec: _inequality(spec) for spec in check or ()}, terms)
+    if as_json:
+        print_json(audit_json(found))
+    elif as_csv:
+        print(csv_text([check_row(each) for each in found.checks]), end="")
+    else:
+        say("\n\n".join([*_overview(found, round), *_details(found, round), _verdict(found)]))
+    raise typer.Exit(ExitStatus.DONE if found.passed else ExitStatus.CHECK_FAILED)
+
+
+def _inequality(spec: str) -> Inequality:
+    place, _, name = spec.rpartition(":")
+    if not place or not name:
+        raise InputError(f"--check is {spec!r}; it must be file.py:function or module:function")
+    sys.path.insert(0, str(Path(place).parent) if place.endswith(".py") else os.getcwd())
+    try:
+        return runpy.run_path(place)[name] if place.endswith(".py") else pkgutil.resolve_name(spec)
+    except Exception as error:
+        raise InputError(f"--check {spec} cannot be loaded: {type(error).__name__}: {error}") from None
+
+
+def _table(rows: list[dict[str, Any]]) -> str:
+    from oom_milp.files.tables import table_text
+
+    return table_text(rows, dict.fromkeys((name for row in rows for name in row), ".5g"))
+
+
+def _shown(checks: list[Check]) -> Check:
+    """The first that breaks, or else the one with the least slack for its size once there are data."""
+    broken = (check for check in checks if not check.holds)
+    return next(broken, None) or min(checks[1:] or checks, key=lambda c: c.slack / (abs(c.left) + abs(c.right) or 1))
+
+
+def _overview(found: Audit, index: int | None) -> list[str]:
+    from oom_milp.learning.audit import CLAIMS
+
+    run, rows = found.run, []
+    for link, checks in found.by_link().items():
+        if checks := [check for check in checks if index in (None, check.round)]:
+            check, held = _shown(checks), sum(check.holds for check in checks)
+            claim = CLAIMS.get(link, "your own") + f" ({check.where})" * bool(check.where)
+            sides = {name: getattr(check, name) for name in ("round", "left", "right", "slack")}
+            rows.append({"link": str(link), "holds": f"{held}/{len(checks)}"} | sides | {"claim": claim})
+    title = f"{len(run.rounds):,} rounds, {run.iterations:,} iterations ({run.ending}), set: {run.settings.set}."
+    if index is None:
+        title += " Each link is shown where it first breaks, or is tightest."
+    return [title, _table(rows)]
+
+
+def _details(found: Audit, index: int | None) -> list[str]:
+    planned = [each for each in found.rounds if each.recovery] or found.rounds
+    each: RoundAudit = planned[-1] if index is None else found.rounds[index]
+    totals = {name.replace("_", " "): value for name, value in each.totals._asdict().items() if value is not None}
+    parts = [f"Sums to the end of round {each.index}:\n{_table([totals])}"]
+    if not found.constants:
+        return [*parts, "The links on operators, and so the rate, do not apply to the likelihood set."]
+    if each.terms:
+        label, rows = found.run.task.names.label, []
+        for h, a, previous, o, s, error, weight in each.terms:
+            place = {"a": ("actions", a), "a~": ("actions", previous), "o": ("observations", o), "s": ("states", s)}
+            labels = {name: None if i is None else label(kind, i) for name, (kind, i) in place.items()}
+            rows.append({"h": h, **labels, "error": error, "weight": weight, "term": error * weight})
+        parts.append(f"Its largest operator errors, with C = {number(found.constants['C'], '.5g')}:\n{_table(rows)}")
+    if each.recovery:
+        columns = ("h", "rank of N", "largest |B - B*|", "visit-weighted error")
+        rows = [dict(zip(columns, step, strict=True)) for step in each.recovery]
+        parts.append(
+            f"Where N has rank below S = {found.run.task.sizes.states}, B need not be recovered:\n{_table(rows)}"
+        )
+    return parts
+
+
+def _verdict(found: Audit) -> str:
+    from oom_milp.learning.audit import EXPLANATIONS
+
+    lines = []
+    for cause in found.causes:
+        broken = [check for check in found.broken if check.cause == cause]
+        links, rounds = ", ".join(dict.fromkeys(c.link for c in broken)), len({check.round for check in broken})
+        lines.append(f"BROKEN: {links}, in {rounds} of the rounds, from round {broken[0].round}.")
+        lines.append(f"  Cause: {EXPLANATIONS[cause]}.")
+    return "\n".join(lines) or "Every link holds."

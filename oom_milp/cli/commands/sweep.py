@@ -1,0 +1,133 @@
+"""`oom-milp sweep`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from oom_milp.cli import common
+from oom_milp.cli.common import ExitStatus, JsonOption, QuietOption, note, number, say
+from oom_milp.errors import InputError
+
+if TYPE_CHECKING:
+    from oom_milp.learning.sweep import Estimate, Sweep
+
+SEED = "{seed}"
+SHOWN = ("covered", "output_good", "suboptimal_share", "regret")
+MOST_ERRORS_SHOWN = 5
+
+
+def _option(meaning: str, metavar: str | None = None, *names: str, **limits: int) -> Any:
+    return typer.Option(*names, help=meaning, metavar=metavar, show_default=False, **limits)  # type: ignore[call-overload]
+
+
+def command(
+    models: Annotated[
+        list[str],
+        typer.Argument(metavar="MODEL...", help="As for learn. In a family, {seed} stands for each run's seed."),
+    ],
+    out: Annotated[Path, _option("Store each result here, and the CSV. The same command resumes.", "DIR")],
+    seeds: Annotated[int, typer.Option(min=1, metavar="N", help="Run seeds 0 to N - 1.")] = 10,
+    sets: Annotated[list[str] | None, _option("Repeatable. [default: the instance's]", "SET", "--set")] = None,
+    scales: Annotated[list[float] | None, _option("Repeatable. [default: 1]", "X", "--radius-scale")] = None,
+    planners: Annotated[list[str] | None, _option("Repeatable. [default: exact]", "NAME", "--planner")] = None,
+    epsilon: Annotated[float, typer.Option(metavar="E", help="A policy this near the optimum counts as good.")] = 0,
+    iterations: Annotated[float | None, _option("This and the next ten are as for learn.", "K")] = None,
+    horizon: Annotated[int | None, _option("Of every model.", "H")] = None,
+    delta: Annotated[float | None, _option("The chance that the truth leaves the set.", "D")] = None,
+    gamma: Annotated[float | None, _option("The operators' radius is C / sqrt(k).", "C")] = None,
+    beta: Annotated[float | None, _option("The first observation's is C / sqrt(k).", "C")] = None,
+    exploration: Annotated[int | None, _option("Of the likelihood set's probes.", "M")] = None,
+    predictor: Annotated[str | None, _option("Of the likelihood set.", "mixture|dirichlet")] = None,
+    replan: Annotated[bool, _option("Plan at every iteration.", None, "--replan")] = False,
+    gap: Annotated[float | None, _option("Asked of every plan.", "G")] = None,
+    node_limit: Annotated[int | None, _option("For each plan; results stay reproducible.", "N")] = None,
+    time_limit: Annotated[float | None, _option("For each plan; results then depend on timing.", "SECONDS")] = None,
+    workers: Annotated[int | None, _option("Processes on this machine. [default: one a core]", "N", min=1)] = None,
+    scheduler: Annotated[str | None, _option("Run on this Dask cluster.", "ADDRESS")] = None,
+    as_json: JsonOption = False,
+    quiet: QuietOption = False,
+) -> None:
+    """Run and audit every combination of models, sets, radii, planners and seeds. Exits 1 if a run fails.
+
+    \b
+    Examples:
+      oom-milp sweep exit-lock --planner enumerate --planner greedy --out sweeps/lock
+      oom-milp sweep 'random:seed={seed}' --radius-scale 1 --radius-scale 0.1 --seeds 20 --out sweeps/radii
+    """
+    given = {name: value for name, value in locals().items() if value is not None}
+    from oom_milp import files
+    from oom_milp.files.sweeps import SUMMARY_CSV, SweepDirectory
+    from oom_milp.files.tables import json_rows
+    from oom_milp.learning import Settings
+    from oom_milp.learning.sweep import Grid, sweep
+
+    def read(name: str, seed: int) -> Any:
+        return files.read_model(name.replace(SEED, str(seed)), horizon)
+
+    if len(set(models)) < len(models):
+        raise InputError(f"{Counter(models).most_common(1)[0][0]} is given twice")
+    instances = {name: partial(read, name) if SEED in name else read(name, 0) for name in models}
+    settings = {name: given[name] for name in Settings.__dataclass_fields__ if name in given}
+    grid = Grid(instances, range(seeds), sets or (), scales or [1.0], planners or ["exact"], settings, epsilon)
+    try:
+        with common.status_line(quiet) as show:
+            done = sweep(
+                grid,
+                store=SweepDirectory(out),
+                workers=workers,
+                scheduler=scheduler,
+                on_result=lambda result, left: show(f"{left:,} runs to go"),
+            )
+    except KeyboardInterrupt:
+        note("Interrupted. The same command resumes.")
+        raise
+    if as_json:
+        rows = {"summary": json_rows(done.summary_rows()), "cells": json_rows(done.cell_rows())}
+        common.print_json({"format_version": files.FORMAT_VERSION} | rows)
+    else:
+        say(f"{_table(done)}\n\nMeans, with 95% confidence intervals. Every measure is in {out / SUMMARY_CSV}.")
+    raise typer.Exit(_remark(done))
+
+
+def _interval(estimate: Estimate) -> str:
+    mean, low, high = (number(value, ".3g") for value in estimate[2:])
+    return mean if estimate.low == estimate.high else f"{mean} [{low}, {high}]"
+
+
+def _table(done: Sweep) -> str:
+    from oom_milp.files.tables import table_text
+
+    rows = [
+        group._asdict() | {"runs": len(done.runs(group))} | {m: _interval(done.estimate(group, m)) for m in SHOWN}
+        for group in done.groups
+    ]
+    return table_text(rows)
+
+
+def _remark(done: Sweep) -> ExitStatus:
+    """Say what went wrong, and return the exit status."""
+
+    def runs_with(measure: str) -> int:
+        return sum(bool(result.measures.get(measure)) for result in done.results)
+
+    errors = Counter(f"{result.cell.group.instance}: {result.error}" for result in done.failed)
+    for error, count in errors.most_common(MOST_ERRORS_SHOWN):
+        note(f"{count:,} failed: {error}")
+    if errors:
+        note(
+            f"{len(done.failed):,} runs failed in all, and cells.csv has each error. The same command tries them again."
+        )
+    if contradictions := runs_with("contradiction"):
+        note(f"The audit found a contradiction in {contradictions:,} runs; repeat one with learn, and audit it.")
+    if still_open := runs_with("open_rounds"):
+        note(f"A gap stayed open in {still_open:,} runs.")
+    if timed := runs_with("time_limited_rounds"):
+        note(f"{timed:,} runs hit the time limit, so a rerun may differ; --node-limit is repeatable.")
+    if errors or contradictions:
+        return ExitStatus.CHECK_FAILED
+    return ExitStatus.GAP_OPEN if still_open else ExitStatus.DONE

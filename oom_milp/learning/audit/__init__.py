@@ -1,0 +1,114 @@
+"""Hold each link of OOM-UCB's proof against a run.
+
+Both sides of every link are recomputed, in floats, from the true model and from each round's data, model and policy.
+Only the planner's upper bound is taken on trust; `verify` checks that. A broken link is traced to the premise that
+failed, and is a contradiction if none did.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from oom_milp.errors import InputError
+from oom_milp.learning.audit.evidence import Evidence, evidence_of
+from oom_milp.learning.audit.optimism import ROUNDING, Claim, optimism_claims
+from oom_milp.learning.audit.rate import Rate
+from oom_milp.learning.audit.records import (
+    CLAIMS,
+    EXPLANATIONS,
+    Audit,
+    Cause,
+    Check,
+    Link,
+    Recovery,
+    RoundAudit,
+    Term,
+    Totals,
+)
+from oom_milp.learning.records import Run
+from oom_milp.sets import MomentSet
+
+__all__ = [
+    "CLAIMS",
+    "EXPLANATIONS",
+    "Audit",
+    "Cause",
+    "Check",
+    "Evidence",
+    "Inequality",
+    "Link",
+    "Recovery",
+    "RoundAudit",
+    "Term",
+    "Totals",
+    "audit",
+]
+
+Inequality = Callable[[Evidence], tuple[float, float] | None]  # (left, right), or None where it does not apply
+SUMS = Link.PIGEONHOLE, Link.REGRET  # these rest on the earlier rounds too
+
+
+def audit(run: Run, inequalities: Mapping[str, Inequality] | None = None, terms: int = 5) -> Audit:
+    """Check every round of `run`, keeping the `terms` largest operator errors of each.
+
+    Each of `inequalities` is checked too, under its name, in every round that has a planned model.
+    """
+    truth, inequalities = run.task.truth, inequalities or {}
+    if truth is None:
+        raise InputError("the run has no true model, and every link of the proof speaks of one")
+    if not run.rounds:
+        raise InputError("the run has no finished round to audit")
+    for name in inequalities.keys() & CLAIMS.keys():
+        raise InputError(f"{name} is a link of the proof; give your inequality another name")
+    first, truth_fault = run.rounds[0].problem.confidence, run.task.models.fault(truth)
+    rate = Rate(truth, first, run.settings.delta) if isinstance(first, MomentSet) else None
+    (least, most), tolerance = truth.reward.extremes(), truth.reward.resolution
+    regret = differences = gaps = 0.0
+    rounds, ever_broken = [], dict[str, Cause]()
+    for now in evidence_of(run, truth):
+        index, length, data = now.round.index, now.round.iterations, now.round.problem.confidence
+        regret += length * now.suboptimality * (now.suboptimality > tolerance)
+        gaps += length * (float(most - least) if now.model is None else now.gap)
+        differences += 0 if now.model is None else length * now.difference
+        totals = Totals(now.iterations + length, regret, differences + gaps, None, None)
+        claims = list(optimism_claims(now, run.settings, truth_fault))
+        details: tuple[tuple[Term, ...], tuple[Recovery, ...]] = (), ()
+        if rate and isinstance(data, MomentSet):
+            claims += rate.claims(now, data)
+            bound = rate.factor * rate.closed_form + gaps
+            totals = totals._replace(error_bound=rate.factor * rate.errors + gaps, proof_bound=bound)
+            premises = Link.OPTIMISM, Link.OPERATORS, Link.PIGEONHOLE
+            claims.append(Claim(Link.REGRET, regret, bound, tolerance * totals.iterations, "", premises))
+            if now.model is not None:
+                details = now.largest_terms(terms), now.recovery()
+        if now.model is not None:
+            claims += _own_claims(inequalities, now)
+        rounds.append(RoundAudit(index, tuple(_judged(index, claims, ever_broken)), totals, *details))
+    return Audit(run, tuple(rounds), rate.constants if rate else {})
+
+
+def _judged(index: int, claims: Iterable[Claim], ever_broken: dict[str, Cause]) -> Iterator[Check]:
+    broken: dict[str, Cause] = {}
+    for link, left, right, tolerance, where, premises, otherwise in claims:
+        cause = None
+        if not left <= right + tolerance:
+            known = ever_broken if link in SUMS else broken
+            cause = broken[link] = next((known[premise] for premise in premises if premise in known), otherwise)
+            ever_broken.setdefault(link, cause)
+        yield Check(index, link, float(left), float(right), cause, where)
+
+
+def _own_claims(inequalities: Mapping[str, Inequality], now: Evidence) -> Iterator[Claim]:
+    for name, inequality in inequalities.items():
+        try:
+            if (sides := inequality(now)) is None:
+                continue
+            left, right = map(float, sides)
+        except Exception as error:
+            found = f"{type(error).__name__}: {error}"
+            raise InputError(
+                f"{name} must return (left, right) or None; round {now.round.index} gave {found}"
+            ) from error
+        size = max([1, *(abs(side) for side in (left, right) if math.isfinite(side))])
+        yield Claim(name, left, right, ROUNDING * size, otherwise=Cause.OWN_INEQUALITY)

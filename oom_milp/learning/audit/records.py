@@ -1,0 +1,155 @@
+"""What an audit finds. Every link is an inequality, left <= right."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from oom_milp.learning.records import Run
+
+
+class Link(StrEnum):
+    """In the order of the proof. The first five apply to both sets, and the rest to the moment set alone."""
+
+    RECORD = "record"
+    TRUTH = "truth"
+    MEMBER = "member"
+    OPTIMISM = "optimism"
+    SUBOPTIMALITY = "suboptimality"
+    OPERATORS = "operators"
+    PAIRS = "pairs"
+    VISITS = "visits"
+    DOUBLING = "doubling"
+    PIGEONHOLE = "pigeonhole"
+    REGRET = "regret"
+
+
+CLAIMS: dict[str, str] = {
+    Link.RECORD: "the stored values equal the recomputed ones",
+    Link.TRUTH: "the true model is in the set",
+    Link.MEMBER: "the planned model is in the set",
+    Link.OPTIMISM: "true optimum <= planned value + gap",
+    Link.SUBOPTIMALITY: "suboptimality <= two-model difference + gap",
+    Link.OPERATORS: "two-model difference <= C * visit-weighted operator errors",
+    Link.PAIRS: "pair frequencies are within nu of their mean",
+    Link.VISITS: "operator error * share of visits so far <= rho",
+    Link.DOUBLING: "a round at most doubles a state's visits",
+    Link.PIGEONHOLE: "summed visit-weighted errors <= their closed form",
+    Link.REGRET: "summed suboptimality <= the proof's bound",
+}
+
+
+class Cause(StrEnum):
+    """Why a link broke."""
+
+    DELTA_EVENT = "delta_event"
+    SMALL_RADIUS = "small_radius"
+    WRONG_CLASS = "wrong_class"
+    HEURISTIC = "heuristic"
+    CONTRADICTION = "contradiction"
+    OWN_INEQUALITY = "own_inequality"
+
+
+EXPLANATIONS = {
+    Cause.DELTA_EVENT: "the delta event: the data were unlucky, as the theorem allows with probability delta",
+    Cause.SMALL_RADIUS: "the radii are smaller than the proved ones, so nothing keeps the true model in the set",
+    Cause.WRONG_CLASS: "the class, or alpha, rules out the true model, so the theorem does not apply",
+    Cause.HEURISTIC: "the heuristic's fault: it certifies no bound, and gave no optimistic member of the set",
+    Cause.CONTRADICTION: "a contradiction: the premises hold, so the stored run, the planner or the proof is wrong",
+    Cause.OWN_INEQUALITY: "an inequality of your own fails",
+}
+
+
+class Check(NamedTuple):
+    """One link in one round. Of a family of inequalities it is the tightest, which `where` names."""
+
+    round: int
+    link: str  # a Link, or the name of a user's inequality
+    left: float
+    right: float
+    cause: Cause | None  # None if the link holds, up to rounding
+    where: str = ""
+
+    @property
+    def holds(self) -> bool:
+        return self.cause is None
+
+    @property
+    def slack(self) -> float:
+        return self.right - self.left
+
+
+class Totals(NamedTuple):
+    """Sums over the iterations up to the end of one round. While the links hold, each bounds the one before it."""
+
+    iterations: int
+    regret: float  # the suboptimality
+    difference_bound: float  # the two-model difference and the gap
+    error_bound: float | None  # C * the visit-weighted errors, and the gap; None under the likelihood set
+    proof_bound: float | None  # the closed form, from the radii and the gaps alone; None under the likelihood set
+
+
+class Term(NamedTuple):
+    """One term of the visit-weighted operator errors. The first step has no previous action and no previous state."""
+
+    step: int
+    action: int
+    previous_action: int | None
+    observation: int
+    previous_state: int | None
+    error: float
+    weight: float  # the chance that the round's policy is in the previous state
+
+
+class Recovery(NamedTuple):
+    """How well the data identify one step's operators. A rank below S leaves them free in directions never visited."""
+
+    step: int
+    rank: int  # of the mean of N so far, with the previous actions side by side
+    operator_error: float  # the largest |B - B*|_F over actions and observations
+    weighted_error: float  # this step's visit-weighted errors, which are what the value depends on
+
+
+@dataclass(frozen=True)
+class RoundAudit:
+    index: int
+    checks: tuple[Check, ...]  # a link that does not apply is left out
+    totals: Totals
+    terms: tuple[Term, ...] = ()  # the largest first
+    recovery: tuple[Recovery, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    run: Run
+    rounds: tuple[RoundAudit, ...]
+    constants: dict[str, float] = field(default_factory=dict)  # under their names in docs/check-a-guarantee.md
+
+    @property
+    def checks(self) -> list[Check]:
+        return [check for each in self.rounds for check in each.checks]
+
+    @property
+    def broken(self) -> list[Check]:
+        return [check for check in self.checks if not check.holds]
+
+    @property
+    def passed(self) -> bool:
+        return not self.broken
+
+    @property
+    def causes(self) -> list[Cause]:
+        """In the order in which they first appear."""
+        return list(dict.fromkeys(check.cause for check in self.checks if check.cause))
+
+    def by_link(self) -> dict[str, list[Check]]:
+        """In the order of the proof, and then the user's inequalities."""
+        links: dict[str, list[Check]] = {link: [] for link in Link}
+        for check in self.checks:
+            links.setdefault(check.link, []).append(check)
+        return {link: checks for link, checks in links.items() if checks}
+
+    def __repr__(self) -> str:
+        verdict = "every link holds" if self.passed else f"{len(self.broken)} broken: {', '.join(self.causes)}"
+        return f"Audit({len(self.rounds)} rounds, {verdict})"

@@ -1,0 +1,53 @@
+"""One cell as a message that holds all that its run needs, so that any process on any machine gives the same result."""
+
+from __future__ import annotations
+
+import pickle
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import cloudpickle
+
+from oom_milp.errors import InputError
+from oom_milp.learning.loop import learn
+from oom_milp.learning.sweep.grid import Cell, Grid, planner_file
+from oom_milp.learning.sweep.measures import measure
+from oom_milp.learning.sweep.results import Result
+
+
+class Job(NamedTuple):
+    cell: Cell
+    inputs: bytes  # even the caller's own process works on a copy, so that no run sees another's caches
+    planner_source: bytes | None = None  # for a worker that does not share the caller's disk
+
+    @classmethod
+    def of(cls, grid: Grid, cell: Cell, remote: bool) -> Job:
+        settings = grid.settings_of(cell)
+        inputs = cloudpickle.dumps((grid.instance(cell.group.instance, cell.seed), settings, grid.epsilon))
+        path = planner_file(settings["planner"])
+        return cls(cell, inputs, path.read_bytes() if remote and path else None)
+
+
+def failure(cell: Cell, error: BaseException) -> Result:
+    return Result(cell, error=str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
+
+
+def run_job(job: Job) -> Result:
+    began = time.perf_counter()
+    try:
+        instance, settings, epsilon = pickle.loads(job.inputs)
+        if job.planner_source is None:
+            run = learn(instance, **settings)
+        else:
+            with tempfile.TemporaryDirectory() as directory:
+                path, _, function = settings["planner"].rpartition(":")
+                (copy := Path(directory, Path(path).name)).write_bytes(job.planner_source)
+                try:
+                    run = learn(instance, **settings | {"planner": f"{copy}:{function}"})
+                except InputError as error:
+                    raise InputError(str(error).replace(str(copy), path)) from None
+        return Result(job.cell, *measure(run, epsilon), seconds=time.perf_counter() - began)
+    except Exception as error:
+        return failure(job.cell, error)

@@ -1,0 +1,110 @@
+"""A sweep's results, and their means with 95% confidence intervals over the seeds."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from oom_milp.learning.sweep.grid import Cell, Group
+from oom_milp.learning.sweep.measures import Measures, Point
+
+TAIL = 0.025
+
+
+@dataclass(frozen=True)
+class Result:
+    """Two results are equal if they differ only in their timings."""
+
+    cell: Cell
+    measures: Measures = field(default_factory=dict)
+    curve: tuple[Point, ...] = ()
+    error: str | None = None  # why the run failed, in which case it has no measures
+    seconds: float = field(default=0.0, compare=False)
+
+
+class Estimate(NamedTuple):
+    n: int
+    missing: int  # runs that lack the value. There is then no mean, as the rest would flatter it
+    mean: float | None
+    low: float | None
+    high: float | None
+
+    @classmethod
+    def of(cls, values: Sequence[float | None]) -> Estimate:
+        """Clopper and Pearson's exact interval for a share of truth values, and Student's for numbers."""
+        from scipy.special import betaincinv, stdtrit
+
+        known = [value for value in values if value is not None]
+        n, missing = len(known), len(values) - len(known)
+        if missing or not n:
+            return cls(n, missing, None, None, None)
+        mean = float(statistics.mean(known))
+        if isinstance(known[0], bool):
+            yes = sum(known)
+            low = float(betaincinv(yes, n - yes + 1, TAIL)) if yes else 0.0
+            return cls(n, 0, mean, low, float(betaincinv(yes + 1, n - yes, 1 - TAIL)) if yes < n else 1.0)
+        if n == 1:
+            return cls(n, 0, mean, None, None)
+        half = float(stdtrit(n - 1, 1 - TAIL)) * statistics.stdev(known) / math.sqrt(n)
+        return cls(n, 0, mean, mean - half, mean + half)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep:
+    groups: tuple[Group, ...]
+    seeds: tuple[int, ...]
+    epsilon: float
+    finished: Mapping[Cell, Result]
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [Cell(group, seed) for group in self.groups for seed in self.seeds]
+
+    @property
+    def results(self) -> list[Result]:
+        """In the order of the grid. A sweep that was cut short lacks some."""
+        return [self.finished[cell] for cell in self.cells if cell in self.finished]
+
+    @property
+    def failed(self) -> list[Result]:
+        return [result for result in self.results if result.error]
+
+    def runs(self, group: Group) -> list[Result]:
+        """Those that finished and did not fail."""
+        results = (self.finished.get(Cell(group, seed)) for seed in self.seeds)
+        return [result for result in results if result and not result.error]
+
+    def estimate(self, group: Group, measure: str) -> Estimate:
+        return Estimate.of([result.measures.get(measure) for result in self.runs(group)])
+
+    def curve(self, group: Group, quantity: str) -> dict[int, Estimate]:
+        """One field of `Point`, by iteration."""
+        curves = [{point.iteration: getattr(point, quantity) for point in run.curve} for run in self.runs(group)]
+        longest = max(curves, key=lambda curve: max(curve, default=0), default={})
+        return {k: Estimate.of([curve.get(k) for curve in curves]) for k in longest}
+
+    def summary_rows(self) -> list[dict[str, Any]]:
+        """One row for each group and measure."""
+        measures = list(dict.fromkeys(name for result in self.results for name in result.measures))
+        rows = []
+        for group in self.groups:
+            results = [self.finished.get(Cell(group, seed)) for seed in self.seeds]
+            estimates = {"failed": Estimate.of([bool(result.error) for result in results if result])}
+            estimates |= {name: self.estimate(group, name) for name in measures}
+            rows += [group._asdict() | {"measure": name} | each._asdict() for name, each in estimates.items()]
+        return rows
+
+    def cell_rows(self) -> list[dict[str, Any]]:
+        """One row for each run."""
+        return [
+            each.cell.group._asdict()
+            | {"seed": each.cell.seed, "error": each.error, "seconds": each.seconds}
+            | each.measures
+            for each in self.results
+        ]
+
+    def __repr__(self) -> str:
+        return f"Sweep({len(self.results):,} of {len(self.cells):,} cells, {len(self.failed):,} failed)"
