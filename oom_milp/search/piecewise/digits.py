@@ -1,0 +1,75 @@
+"""Piecewise McCormick envelopes, written as a larger bilinear program whose plain envelopes they are.
+
+A factor x is cut into equal segments: x = low + width * (the sum of 2^j digit_j + rest), with binary digits and the rest
+in [0, 1]. Then x y is a sum of the products digit_j * y, whose envelopes are exact, and rest * y, whose envelope is that
+of x y on one segment. A gate is a binary times its operand. Every point of the program extends to one of the result.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+from gmpy2 import mpq
+
+from oom_milp.program.program import Kind, Program, Quantity
+from oom_milp.rational import Rational
+
+NEGLIGIBLE_AREA = 1e-7  # an envelope over less is already within the solver's tolerance
+ZERO, ONE = mpq(0), mpq(1)
+
+
+class _Growing:
+    def __init__(self, program: Program, box: np.ndarray) -> None:
+        ends = zip(program.quantities, *box.tolist(), strict=True)
+        self.quantities = [quantity._replace(low=mpq(low), high=mpq(high)) for quantity, low, high in ends]
+        self.names = [
+            name or quantity.kind.name.lower() for name, quantity in zip(program.names, program.quantities, strict=True)
+        ]
+
+    def add(self, name: str, quantity: Quantity) -> int:
+        self.quantities.append(quantity)
+        self.names.append(name)
+        return len(self.names) - 1
+
+    def unit(self, name: str, kind: Kind) -> int:
+        return self.add(name, Quantity(kind, (), (), ZERO, ONE))
+
+    def times(self, x: int, y: int) -> int:
+        return self.add(f"{self.names[x]} times {self.names[y]}", Quantity(Kind.PRODUCT, (x, y), (), None, None))
+
+    def equate(self, q: int, terms: dict[int, Rational]) -> None:
+        self.add(f"{self.names[q]} residual", Quantity(Kind.SUM, (q, *terms), (-ONE, *terms.values()), ZERO, ZERO))
+
+
+def with_digits(program: Program, box: np.ndarray, segments: int) -> Program:
+    """The program on `box`, with a binary for each undecided gate and digits for one factor of each product."""
+    grown = _Growing(program, box)
+    for q, (kind, operands, *_) in enumerate(program.quantities):
+        if kind == Kind.GATE and box[0, operands[0]] < 0 < box[1, operands[0]]:
+            grown.equate(q, {grown.times(grown.unit(f"{grown.names[q]} taken", Kind.BINARY), operands[0]): ONE})
+    for x, products in _cover(program, box).items() if segments > 1 else ():
+        low, high = map(mpq, box[:, x])
+        width, places = (high - low) / segments, range((segments - 1).bit_length())
+        parts = {grown.unit(f"{grown.names[x]} digit {j}", Kind.BINARY): width * 2**j for j in places}
+        parts[grown.unit(f"{grown.names[x]} rest", Kind.FREE)] = width
+        grown.equate(x, {0: low} | parts)
+        for q in products:
+            y = sum(program.quantities[q].operands) - x
+            grown.equate(q, {y: low} | {grown.times(part, y): weight for part, weight in parts.items()})
+    return replace(program, quantities=tuple(grown.quantities), names=tuple(grown.names))
+
+
+def _cover(program: Program, box: np.ndarray) -> dict[int, list[int]]:
+    """Few factors, each with the products that it serves: a product goes to whichever of its two enters more."""
+    widths = box[1] - box[0]
+    products = {
+        q: operands
+        for q, (kind, operands, *_) in enumerate(program.quantities)
+        if kind == Kind.PRODUCT and widths[list(operands)].prod() > NEGLIGIBLE_AREA
+    }
+    uses, cover = Counter(x for operands in products.values() for x in operands), dict[int, list[int]]()
+    for q, operands in products.items():
+        cover.setdefault(max(operands, key=lambda x: (x in cover, uses[x])), []).append(q)
+    return cover

@@ -1,0 +1,150 @@
+"""The envelopes and cuts of a program on a box, as a model that HiGHS solves. What it answers is only its word."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import highspy
+import numpy as np
+
+from oom_milp.errors import InputError
+from oom_milp.program.program import Program
+from oom_milp.search.graph import (
+    BINARY,
+    GATE,
+    SUM,
+    Graph,
+    Planes,
+    linearize,
+    new_graph,
+    new_planes,
+    propagate,
+    root_box,
+)
+from oom_milp.search.halt import Halt
+from oom_milp.search.highs import (
+    add_rows,
+    blank_rows,
+    envelope_codes,
+    find_cuts,
+    join,
+    new_highs,
+    plane_matrix,
+    row_matrix,
+    select,
+)
+from oom_milp.search.jit import entry_point
+from oom_milp.search.rows import CUT, TYPES, Rows, new_rows
+
+LONGEST_NAME = 60
+MOST_NODES = 2**31 - 1
+Status = highspy.HighsModelStatus
+
+
+class Answer(NamedTuple):
+    bound: float  # on the objective quantity: minus infinity if infeasible, and infinity if HiGHS has none
+    values: np.ndarray | None  # [quantity]
+    nodes: int
+
+
+@entry_point
+def enclose(graph: Graph, box: np.ndarray, planes: Planes) -> None:
+    """Give every quantity finite ends, and its plane on them."""
+    propagate(graph, box)
+    linearize(graph, box, planes)
+
+
+class Relaxation:
+    """One column for each quantity. Binaries are continuous until `make_integral` is called."""
+
+    def __init__(self, program: Program, box: np.ndarray | None = None) -> None:
+        self.program, self.graph = program, new_graph(program)
+        self.box = root_box(program) if box is None else box.copy()
+        graph, planes = self.graph, new_planes(self.graph)
+        enclose(graph, self.box, planes)
+        self.highs, self.integral = new_highs(), False
+        self.highs.addVars(len(graph.kind), *self.box)
+        self.highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
+        self._set_objective(1.0, 0.0)
+        needed = np.flatnonzero(np.isin(graph.kind, (SUM, GATE)))  # a product's plane follows from its envelope
+        offset, noise = planes.offset[needed], planes.noise[needed]
+        add_rows(self.highs, plane_matrix(graph, planes)[needed], offset - noise, offset + noise)
+        self.cuts = new_rows(graph, 0)
+        self._add(blank_rows(envelope_codes(graph), self.cuts.vector.shape[1]))
+
+    def _set_objective(self, scale: float, offset: float) -> None:
+        self.highs.changeColCost(self.graph.objective, scale)
+        self.highs.changeObjectiveOffset(offset)
+
+    def _add(self, rows: Rows) -> None:
+        """Rows that HiGHS refuses are left out, which can only loosen the bound."""
+        matrix, limits = row_matrix(self.graph, self.box, rows)
+        add_rows(self.highs, matrix, np.full(len(limits), -np.inf), limits)
+
+    def add_cuts(self, cuts: Rows) -> None:
+        self._add(cuts)
+        self.cuts = join(self.cuts, cuts)
+
+    def cut_at(self, values: np.ndarray, touching: bool = False) -> int:
+        """Add a cut for each set that `values` violate, or with `touching` for every set. Returns their number."""
+        cuts = new_rows(self.graph, len(self.graph.shape))
+        find_cuts(self.graph, self.box, values, cuts, np.zeros(2 * cuts.vector.shape[1]))
+        if touching:
+            cuts.code[:] = TYPES * np.arange(len(cuts.code)) + CUT
+        self.add_cuts(cuts := select(cuts, cuts.code >= 0))
+        return len(cuts.code)
+
+    def make_integral(self) -> None:
+        binaries = np.flatnonzero(self.graph.kind == BINARY)
+        self.highs.changeColsIntegrality(len(binaries), binaries, np.full(len(binaries), highspy.HighsVarType.kInteger))
+        self.integral = bool(len(binaries))
+
+    def write(self, path: Path) -> None:
+        """In the format that the suffix names, with the objective in the program's own units."""
+        for q, name in enumerate(self.program.names):
+            self.highs.passColName(q, "_".join([f"x{q}", *re.findall("[A-Za-z0-9]+", name)])[:LONGEST_NAME])
+        self._set_objective(float(self.program.scale), float(self.program.offset))
+        status = self.highs.writeModel(str(path))
+        self._set_objective(1.0, 0.0)
+        if status == highspy.HighsStatus.kError:
+            raise InputError(f"{path} cannot be written")
+
+    def solve(
+        self,
+        halt: Halt,
+        gap: float = 0.0,
+        node_limit: int | None = None,
+        watch: Callable[[float, int], None] = lambda bound, nodes: None,
+    ) -> Answer:
+        """`watch` is told the bound and the nodes as branching goes on."""
+        highs, nodes = self.highs, MOST_NODES if node_limit is None else min(node_limit, MOST_NODES)
+        seconds = highs.getRunTime() + halt.remaining  # HiGHS counts all runs of one object
+        for option, value in {
+            "time_limit": seconds,
+            "mip_rel_gap": 0.0,
+            "mip_abs_gap": gap,
+            "mip_max_nodes": nodes,
+        }.items():
+            highs.setOptionValue(option, value)
+
+        def check_in(event: highspy.HighsCallbackEvent) -> None:
+            if self.integral:
+                watch(event.data_out.mip_dual_bound, event.data_out.mip_node_count)
+            event.interrupt(bool(halt))
+
+        # Python sees a Ctrl-C only while it runs, so these calls are also what lets it raise the halt.
+        events = highs.cbMipInterrupt if self.integral else highs.cbSimplexInterrupt
+        events.subscribe(check_in)
+        highs.run()
+        events.clear()
+        status, info, found = highs.getModelStatus(), highs.getInfo(), highs.getSolution()
+        bound = -math.inf if status == Status.kInfeasible else math.inf
+        if status == Status.kOptimal and not self.integral:
+            bound = info.objective_function_value
+        elif status in (Status.kOptimal, Status.kTimeLimit, Status.kSolutionLimit, Status.kInterrupt) and self.integral:
+            bound = info.mip_dual_bound if math.isfinite(info.mip_dual_bound) else math.inf
+        return Answer(bound, np.array(found.col_value) if found.value_valid else None, max(info.mip_node_count, 0))
