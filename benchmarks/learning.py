@@ -9,6 +9,7 @@ python benchmarks/learning.py predictors   what each predictor costs the likelih
 from __future__ import annotations
 
 import argparse
+import itertools
 import resource
 import statistics
 import time
@@ -18,15 +19,17 @@ from typing import Any
 from oom_milp.files import instance_names, read_model
 from oom_milp.files.tables import table_text
 from oom_milp.learning import Learner, Run, learn
-from oom_milp.planners import Status
+from oom_milp.planners import Request, Status
+from oom_milp.planners.exact import plan
 from oom_milp.planners.fit import best_fit
 
 Rows = Iterator[dict[str, Any]]
 NEAR = 0.05
+TRIES = 3
 
 
 def instances(given: argparse.Namespace) -> Rows:
-    for name in given.names or [*instance_names(), "exit-lock", "exit-lock:unknown=keys"]:
+    for name in given.names or [*instance_names(), "exit-lock", "exit-lock:unknown=transitions"]:
         began = time.perf_counter()
         run = learn(read_model(name), time_limit=given.time_limit)
         yield {
@@ -50,7 +53,7 @@ def _suboptimal_share(run: Run, iterations: int) -> float:
 
 def lock(given: argparse.Namespace) -> Rows:
     """The seed draws both the combination and the episodes."""
-    for unknown in given.names or ["combination", "keys", "transitions"]:
+    for unknown in given.names or ["combination", "transitions"]:
         for planner in ("exact", "greedy"):
             locks = (read_model(f"exit-lock:unknown={unknown},seed={seed}") for seed in range(given.seeds))
             settings = {"planner": planner, "time_limit": given.time_limit, "node_limit": given.node_limit}
@@ -63,25 +66,28 @@ def lock(given: argparse.Namespace) -> Rows:
             yield row | {"rounds closed": f"{closed} of {sum(len(run.rounds) for run in runs)}"}
 
 
-def _episodes_to_near(name: str, kind: str, given: argparse.Namespace) -> int | None:
-    """Rounds whose optimistic value is still far cannot count, so a heuristic plays until the first that might."""
-    from oom_milp.planners import Request
-    from oom_milp.planners.exact import plan
+def _episodes_to_near(name: str, kind: str, time_limit: float) -> tuple[int, int | None]:
+    """The episodes until local search finds no member that is far above the optimum, and until that is proved.
 
-    for each in Learner(read_model(name), set=kind, iterations=10**10, planner="multistart"):
-        if each.optimism is not None and each.optimism <= NEAR:
-            request = Request(NEAR - each.optimism, given.time_limit, start=each.plan.model)
-            bound = plan(each.problem, request).upper_bound
-            if bound is not None and bound <= each.optimal_value + NEAR:
-                return each.episodes
-    return None
+    No bound can be near before the first, so the exact planner is only asked in the few rounds from there on.
+    """
+    rounds = Learner(read_model(name), set=kind, iterations=10**10, planner="multistart")
+    near = itertools.islice((each for each in rounds if each.optimism is not None and each.optimism <= NEAR), TRIES)
+    episodes = []
+    for each in near:
+        episodes.append(each.episodes)
+        bound = plan(each.problem, Request(NEAR - each.optimism, time_limit, start=each.plan.model)).upper_bound
+        if bound is not None and bound <= each.optimal_value + NEAR:
+            return episodes[0], each.episodes
+    return episodes[0], None
 
 
 def sets(given: argparse.Namespace) -> Rows:
     for name in given.names or ["two-state", *(f"random:seed={seed}" for seed in range(4))]:
-        moments, likelihood = (_episodes_to_near(name, kind, given) for kind in ("moments", "likelihood"))
-        ratio = f"{moments / likelihood:.0f}" if moments and likelihood else None
-        yield {"instance": name, "moment set": moments, "likelihood set": likelihood, "ratio": ratio}
+        both = (_episodes_to_near(name, kind, given.time_limit) for kind in ("moments", "likelihood"))
+        for by, moments, likelihood in zip(("local search", "proved bound"), *both, strict=True):
+            ratio = f"{moments / likelihood:.0f}" if moments and likelihood else None
+            yield {"instance": name, "by": by, "moment set": moments, "likelihood set": likelihood, "ratio": ratio}
 
 
 def predictors(given: argparse.Namespace) -> Rows:

@@ -26,29 +26,34 @@ UNKNOWNS = ("combination", "keys", "transitions")
 class _Lock:
     early: np.ndarray  # the emission [s, o] before the last step; the first half of the states is good
     last: np.ndarray  # at the last step, where only good states show observation 0
-    names: Names
+    states: tuple[str, ...]
+    shown: tuple[str, ...]  # the observations' names
     horizon: int
     keys: int  # the actions that could be the secret one
-    exit: float  # what action 0 pays at the first step, where it gives up; with 0 every action is a key
+    exit: float  # what giving up at the first step pays; with 0 there is no exit
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(len(self.early), self.keys + bool(self.exit), self.early.shape[1], self.horizon)
+        """An exit adds action 0, and a last state that shows an observation of its own."""
+        (S, O), extra = self.early.shape, bool(self.exit)
+        return Sizes(S + extra, self.keys + extra, O + extra, self.horizon)
 
     @property
     def key_actions(self) -> range:
         """The exit comes first, so that a policy which takes it does not try keys by the accident of a tie."""
         return range(self.sizes.actions)[-self.keys :]
 
-    def _row(self, good: float) -> np.ndarray:
-        return np.repeat([good, 1 - good], len(self.early) // 2) / (len(self.early) // 2)
-
     def tables(self, secret: Sequence[int]) -> dict[str, np.ndarray]:
-        S, A, _, H = self.sizes
-        transition = np.tile(self._row(0), (H - 1, A, S, 1))
-        transition[range(H - 1), secret, : S // 2] = self._row(1)
-        emission = np.array([self.early] * (H - 1) + [self.last])
-        return {"initial": self._row(1), "transition": transition, "emission": emission}
+        S, A, O, H = self.sizes
+        inside, shown = self.early.shape
+        good, bad = np.eye(2).repeat(inside // 2, 1) @ np.eye(inside, S) / (inside // 2)
+        transition, emission = np.tile(bad, (H - 1, A, S, 1)), np.zeros((H, S, O))
+        transition[range(H - 1), secret, : inside // 2] = good
+        emission[:, :inside, :shown] = [self.early] * (H - 1) + [self.last]
+        if self.exit:
+            transition[0, 0] = transition[:, :, -1] = np.eye(S)[-1]
+            emission[:, -1, -1] = 1
+        return {"initial": good, "transition": transition, "emission": emission}
 
     def instance(self, unknown: str, seed: int) -> Instance:
         if unknown not in UNKNOWNS:
@@ -59,9 +64,10 @@ class _Lock:
         _, A, O, H = sizes = self.sizes.checked()
         sizes.require_policy_tree()
         pay = np.zeros((H, O, A))
-        pay[-1, 0], pay[0, :, 0] = 1, self.exit
-        labels = ("exit", *(f"key-{a}" for a in range(self.keys)))[-A:]
-        reward, names = Reward.of(sizes, pay), Names(self.names.states, labels, self.names.observations)
+        pay[-1, -1], pay[-1, 0] = self.exit, 1
+        actions = ("exit", *(f"key-{a}" for a in range(self.keys)))[-A:]
+        states, shown = ((*labels, "out") if labels and self.exit else labels for labels in (self.states, self.shown))
+        reward, names = Reward.of(sizes, pay), Names(states, actions, shown)
         secret = np.random.default_rng(seed).choice(self.key_actions, H - 1).tolist()
         truth = POMDP.with_sizes(sizes, self.tables(secret), reward, names)
         models = self._combinations(truth) if unknown == "combination" else self._transitions(unknown == "transitions")
@@ -75,13 +81,13 @@ class _Lock:
 
     def _transitions(self, bad_states_too: bool) -> ModelClass:
         """One parameter for each step, key and kind of state: the chance that the next state is good."""
-        S, _, _, H = self.sizes
+        S, H = len(self.early), self.horizon
         tables: dict[str, Any] = {name: table.tolist() for name, table in self.tables([-1] * (H - 1)).items()}
         parameters, half = {}, S // 2
         for h, a, s in itertools.product(range(H - 1), self.key_actions, range(S if bad_states_too else half)):
             name = f"{'keep' if s < half else 'mend'}_{h}_{a}"
             parameters[name] = [0, 1]
-            tables["transition"][h][a][s] = [f"{name} / {half}"] * half + [f"(1 - {name}) / {half}"] * half
+            tables["transition"][h][a][s][:S] = [f"{name} / {half}"] * half + [f"(1 - {name}) / {half}"] * half
         return ParametricClass(self.sizes, stationary=False, parameters=parameters, **tables)
 
 
@@ -97,8 +103,8 @@ def tunable_lock(
     require_alpha(alpha)
     O, blank = 2 + (alpha < 1), round(1 - alpha, 15)
     early = np.array([[alpha, 0, blank], [0, alpha, blank]])[:, :O]
-    names = Names(("good", "bad"), (), ("good", "bad", "blank")[:O])
-    return _Lock(early, np.eye(2, O), names, horizon, actions, exit).instance(unknown, seed)
+    names = ("good", "bad", "blank")
+    return _Lock(early, np.eye(2, O), names[:2], names[:O], horizon, actions, exit).instance(unknown, seed)
 
 
 _FOUR_STATES = ("good-0", "good-1", "bad-0", "bad-1")
@@ -109,7 +115,7 @@ def overcomplete_lock(
 ) -> Instance:
     """Four states and two observations. Before the last step a good state and a bad one look alike."""
     early, last = np.eye(2)[[0, 1, 0, 1]], np.eye(2)[[0, 0, 1, 1]]
-    return _Lock(early, last, Names(_FOUR_STATES), horizon, actions, exit).instance(unknown, seed)
+    return _Lock(early, last, _FOUR_STATES, (), horizon, actions, exit).instance(unknown, seed)
 
 
 def low_rank_lock(
@@ -118,4 +124,4 @@ def low_rank_lock(
     """The same, with observation 1 split evenly into four. Now S <= O, but the emission has rank 2."""
     shown = np.array([[1, 0, 0, 0, 0], [0, 0.25, 0.25, 0.25, 0.25]])
     early, last = shown[[0, 1, 0, 1]], shown[[0, 0, 1, 1]]
-    return _Lock(early, last, Names(_FOUR_STATES), horizon, actions, exit).instance(unknown, seed)
+    return _Lock(early, last, _FOUR_STATES, (), horizon, actions, exit).instance(unknown, seed)
