@@ -17,15 +17,15 @@ from oom_milp.proof.records import InvalidProof
 from oom_milp.proof.rows import Inequality
 
 GATE_GRID, GATE_EDGE = 2**16, outward(HIGH, 1e-9)
-# Every slope in [0, 1] is valid. The search's box is a hair wider than ours, so it may have rounded a near tie otherwise.
+# Every slope in [0, 1] is valid. The search's box is a hair wider, so it may have rounded a near tie the other way.
 TIE_BREAKS = (0.5, 0.5001, 0.4999, 0.51, 0.49)
 
 
 def take_step(box: Box, target: int, side: int, end: float, rows: list[tuple[int, Inequality]]) -> None:
     sign, claimed = 1 if side == HIGH else -1, outward(side, end)
+    needed = max(sign * claimed, sign * box.end(target, 1 - side) - 1)  # past the other end, the box is empty
     for tie_break in TIE_BREAKS:
-        excess = _upper_bound(box, target, sign, rows, tie_break) - sign * claimed * ONE**2
-        if excess <= 0:
+        if _upper_bound(box, target, sign, rows, tie_break) <= needed * ONE**2:
             box.move(target, side, claimed)
             return
     raise InvalidProof(f"the multipliers do not prove that quantity {target} is at {('least', 'most')[side]} {end!r}")

@@ -28,24 +28,23 @@ def check_upper_bound(program: Program, file: BinaryIO, bound: Rational | float)
     """
     places, waiting, boxes, steps = _index(program, file), [(0, Box(program))], 0, 0
     while waiting:
-        (number, box), children = waiting.pop(), []
+        (number, box), boxes = waiting.pop(), boxes + 1
         with _naming(f"box {number}"):
             if number in places:
                 position, first_child = places[number]
                 file.seek(position)
                 head = read_head(file)
                 steps += _apply(program, box, head, file, bound)
-                if head.split != NO_SPLIT and not box.empty:
-                    children = [(first_child + 1, LOW), (first_child, HIGH)]
-            for child_number, side in children:
+            box.propagate()
+            settled = box.empty or _value(program, mpq(box.high[program.objective], ONE)) <= bound
+            if box.empty or number not in places or head.split == NO_SPLIT:
+                require(settled, "it is left open, and may hold a point that beats the claimed bound")
+                continue
+        for child_number, side in ((first_child + 1, LOW), (first_child, HIGH)):
+            if child_number in places or not settled:
                 child = box.copy()
                 child.move(head.split, side, outward(side, head.at))
                 waiting.append((child_number, child))
-            if not children:
-                box.propagate()
-                settled = box.empty or _value(program, mpq(box.high[program.objective], ONE)) <= bound
-                require(settled, "it is left open, and may hold a point that beats the claimed bound")
-        boxes += 1
     return boxes, steps
 
 

@@ -1,0 +1,177 @@
+"""Real certificates, altered. The file has no checksum, so only the mathematics can reject them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from certificates import put_together, take_apart
+from gmpy2 import mpq
+from heuristic_problems import moments_of, some_problem
+
+from oom_milp.formulation import build_program
+from oom_milp.planners import Request, Status
+from oom_milp.planners.exact import plan
+from oom_milp.planners.verify import verify
+from oom_milp.pomdp import Reward
+
+
+@pytest.fixture(scope="module")
+def genuine(tmp_path_factory):
+    problem, truth = some_problem(1)
+    problem = replace(problem, confidence=moments_of(truth, np.random.default_rng(0), gamma=0.05, alpha=0.4))
+    path = tmp_path_factory.mktemp("proof") / "genuine"
+    assert plan(problem, Request(gap=1e-4, certificate=path)).status == Status.OPTIMAL
+    return problem, path.read_bytes()
+
+
+class Tampered:
+    def __init__(self, problem, data, path):
+        self.problem, self.path = problem, path
+        self.claims, self.records = take_apart(data, build_program(problem))
+
+    def verdict(self, data=None):
+        self.path.write_bytes(put_together(self.claims, self.records) if data is None else data)
+        return verify(self.problem, self.path)
+
+    def fault(self, data=None):
+        verdict = self.verdict(data)
+        assert not verdict and verdict.value is None and verdict.upper_bound is None
+        return verdict.fault
+
+
+@pytest.fixture
+def proof(genuine, tmp_path):
+    return Tampered(*genuine, tmp_path / "tampered")
+
+
+def test_taking_it_apart_does_no_harm(proof):
+    verdict = proof.verdict()
+    assert verdict and verdict.upper_bound == mpq(proof.claims["upper_bound"]) and verdict.boxes >= len(proof.records)
+
+
+def test_the_lower_bound_claimed_as_the_upper_one(proof):
+    proof.claims["upper_bound"] = proof.claims["value"]
+    assert "cutoff discards" in proof.fault()
+    for record in proof.records:
+        record.cutoff = -np.inf
+    assert proof.fault().startswith("box ")
+
+
+def test_a_set_with_members_claimed_to_be_empty(proof):
+    proof.claims |= dict.fromkeys(["upper_bound", "value", "answer", "policy"])
+    assert proof.fault().startswith("box ")
+
+
+def test_a_leaf_dropped(proof):
+    leaf = [record for record in proof.records if record.split < 0 and record.steps][-1]
+    proof.records.remove(leaf)
+    assert proof.fault().startswith(f"box {leaf.box}: it is left open")
+
+
+def test_a_split_dropped(proof):
+    del proof.records[1:]
+    proof.records[0].split = -1
+    assert proof.fault().startswith("box 0: it is left open")
+
+
+@pytest.mark.parametrize("number", [0, 3, 10])
+def test_a_box_shrunk(proof, number):
+    step = proof.records[0].steps[number]
+    step.end += -1e-8 if step.target % 2 else 1e-8
+    assert proof.fault().startswith(f"box 0: step {number}: the multipliers do not prove")
+
+
+def test_a_cut_moved(proof):
+    cuts = [(row, number) for number, step in enumerate(proof.records[0].steps) for row in step.rows if len(row) > 2]
+    row, number = max(cuts, key=lambda cut: cut[0][1])
+    row[2] += 0.5
+    assert proof.fault().startswith(f"box 0: step {number}: the multipliers do not prove")
+
+
+def test_a_model_nudged_out_of_the_set(proof):
+    answer, faults = proof.claims["answer"], set()
+    for j, number in enumerate(answer):
+        for nudge in (mpq(1, 10**5), mpq(-1, 10**5)):
+            proof.claims["answer"] = [*answer[:j], str(mpq(number) + nudge), *answer[j + 1 :]]
+            model = proof.problem.models.model(np.array(list(map(mpq, proof.claims["answer"]))), proof.problem.reward)
+            if proof.problem.confidence.margins(model.rounded(proof.problem.reward)).min() < -1e-10:
+                faults.add(proof.fault())
+    assert faults == {"lower bound: the model is not in the class, or not in the confidence set"}
+
+
+def test_a_value_raised_by_a_hair(proof):
+    proof.claims["value"] = str(mpq(proof.claims["value"]) + mpq(1, 10**100))
+    assert "does not earn" in proof.fault()
+
+
+def test_another_policy(proof):
+    proof.claims["policy"][0][0] ^= 1
+    assert "does not earn" in proof.fault()
+
+
+@pytest.mark.parametrize(("change", "place"), [(1.001, "box "), (0.9, "lower bound")])
+def test_a_problem_with_another_radius(proof, change, place):
+    confidence = proof.problem.confidence
+    proof.problem = replace(proof.problem, confidence=replace(confidence, gamma=confidence.gamma * change))
+    assert proof.fault().startswith(place)
+
+
+def test_a_problem_with_another_reward_or_shape(proof):
+    proof.claims |= dict.fromkeys(["value", "answer", "policy"])
+    problem = proof.problem
+    assert proof.verdict()
+    for proof.problem in (
+        replace(problem, reward=Reward(problem.reward.step + 1e-6)),
+        some_problem(1, stationary=False)[0],
+        some_problem(1, "likelihood")[0],
+    ):
+        assert proof.fault().startswith(("box ", "record "))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"format": "other"},
+        {"format_version": 2},
+        {"upper_bound": "1/0"},
+        {"upper_bound": "1e999999999"},
+        {"upper_bound": "nan"},
+        {"upper_bound": 9.0},
+        {"value": None},
+        {"value": "__import__('os')"},
+        {"answer": []},
+        {"answer": ["1" * 10**4]},
+        {"answer": [["1"]]},
+        {"policy": []},
+        {"policy": [[0, 2], [0] * 4, [0] * 8]},
+        {"policy": [[0, -1], [0] * 4, [0] * 8]},
+        {"policy": [[0, 10**30], [0] * 4, [0] * 8]},
+        {"surplus": 1},
+    ],
+)
+def test_malformed_claims(proof, change):
+    proof.claims |= change
+    assert proof.fault().startswith(("claims: ", "lower bound: "))
+
+
+@pytest.mark.parametrize("data", [b"", b"\n", b"\xff\xfe\n", b"[]\n", b"[" * 10**5 + b"\n"], ids=range(5))
+def test_other_files(proof, data):
+    assert proof.fault(data).startswith("claims: ")
+
+
+def test_a_file_cut_short(proof, genuine):
+    data = genuine[1]
+    for length in (10, data.index(b"\n"), data.index(b"\n") + 1, len(data) // 2, len(data) - 1):
+        assert proof.fault(data[:length])
+
+
+def test_random_damage_never_crashes_or_proves_too_much(proof, genuine):
+    value, rng, rejected = mpq(proof.claims["value"]), np.random.default_rng(0), 0
+    for _ in range(25):
+        data = bytearray(genuine[1])
+        start = int(len(data) * rng.random() ** 5)
+        data[start : start + 4] = rng.bytes(4)
+        verdict = proof.verdict(data)
+        rejected += not verdict
+        assert not verdict or verdict.upper_bound >= value
+    assert rejected > 20
