@@ -18,6 +18,7 @@ from oom_milp.learning.sweep.results import Result
 DIED = "its worker process died, perhaps for lack of memory"
 CONNECT_SECONDS = 10
 MOST_SUBMITTED = 1000  # jobs that a cluster holds at once
+_ONE_AT_A_TIME = threading.Lock()  # a Dask worker may have several threads, and Pyomo is not safe among them
 
 JobOf = Callable[[Cell], Job | Result]  # a result if the job could not be made
 
@@ -25,7 +26,8 @@ JobOf = Callable[[Cell], Job | Result]  # a result if the job could not be made
 def _run(job: Job | Result, parent: int | None = None) -> Result:
     if parent not in (None, os.getpid()):
         _die_with(parent)
-    return job if isinstance(job, Result) else run_job(job)
+    with _ONE_AT_A_TIME:
+        return job if isinstance(job, Result) else run_job(job)
 
 
 @cache
@@ -44,7 +46,8 @@ def run_locally(cells: Sequence[Cell], job_of: JobOf, workers: int | None) -> Ge
     """In fresh processes, one for each core by default. A single worker is this process."""
     import joblib
 
-    count, waiting = min(workers or joblib.cpu_count(), max(len(cells), 1)), dict.fromkeys(cells)
+    # Even a lone cell gets a pool: it may be one that killed its worker before.
+    count, waiting = min(workers or joblib.cpu_count(), max(len(cells), 2)), dict.fromkeys(cells)
 
     def finish(some: list[Cell]) -> Iterator[Result]:
         pool = joblib.Parallel(count, "loky", return_as="generator_unordered", batch_size=1)

@@ -1,0 +1,178 @@
+"""The figures of docs/check-a-guarantee.md. Each experiment is made of sweeps, so every run is audited.
+
+python benchmarks/theory.py coverage   how often the truth stays in the set, and how loose the radii are
+python benchmarks/theory.py rates      the slopes against k, the iterations against 1 / epsilon, and the share beside 2/3
+python benchmarks/theory.py locks      the episodes that each lock needs, against the horizon and against alpha
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from oom_milp.files import read_model
+from oom_milp.files.tables import table_text
+from oom_milp.learning import Instance
+from oom_milp.learning.families import random_undercomplete
+from oom_milp.learning.sweep import Estimate, Grid, Sweep, sweep
+from oom_milp.pomdp import POMDP
+from oom_milp.sets import FiniteClass
+from oom_milp.sets.radii import proved_radii
+
+Table = list[dict[str, Any]]
+FITTED = range(17, 27)  # k = 2^17 to 2^26: before that the rewards' range, and not the set, caps the optimism
+EPSILONS = (0.2, 0.12, 0.07, 0.04, 0.023, 0.013, 0.008)  # no ratio is 2, which would keep step with the rounds
+BUDGETS = (30, 100, 1000)  # iterations, times epsilon^2
+
+
+def run(grid: Grid, workers: int) -> Sweep:
+    done = sweep(grid, workers=workers)
+    for result in done.results:
+        if result.error or result.measures["contradiction"] or result.measures["open_rounds"]:
+            raise SystemExit(f"{result.cell}: {result.error or result.measures}")
+    return done
+
+
+def shown(estimate: Estimate, style: str = ".3g") -> str:
+    if estimate.mean is None:
+        return f"not reached in {estimate.missing}"
+    return "{} [{}, {}]".format(*(format(value, style) for value in estimate[2:]))
+
+
+def slope(x: Sequence[float], y: Sequence[Any]) -> float:
+    return statistics.linear_regression(list(x), [math.log(value) for value in y]).slope
+
+
+def one_of_eight(seed: int) -> Instance:
+    """The truth is one of eight random models. Only observations pay, so that their best policies differ."""
+    drawn = [random_undercomplete(horizon=5, seed=8 * seed + index).model.tables() for index in range(8)]
+    candidates = [POMDP.of(horizon=5, reward=[0, 1], **tables) for tables in drawn]
+    return Instance.of(candidates[seed % 8], FiniteClass(candidates), alpha=0.5)
+
+
+def coverage(workers: int) -> Iterator[tuple[str, Table]]:
+    rows = []
+    trials = [("moments", 1, 1000), *(("moments", scale, 100) for scale in (0.2, 0.1, 0.05))]
+    for name, scale, runs in [*trials, ("likelihood", 1, 1000), ("likelihood", 0, 100)]:
+        grid = Grid({"one of eight": one_of_eight}, range(runs), [name], [scale], ["enumerate"], {"iterations": 10**6})
+        done = run(grid, workers)
+        measures = [result.measures for result in done.results]
+        row = {"set": name, "radius scale": scale, "runs": runs}
+        row["covered"] = shown(done.estimate(done.groups[0], "covered"), ".3f")
+        row["failed the audit"] = sum(not each["audit_passed"] for each in measures)
+        if name == "moments":
+            used = [each["radius_used"] or 0 for each in measures]
+            row |= {f"radius used: {share}%": f"{np.percentile(used, share):.3f}" for share in (50, 95, 100)}
+        rows.append(row)
+    yield "Coverage at every plan, up to 10^6 iterations", rows
+
+
+def gamble(epsilon: float) -> Instance:
+    """Action 0 earns the next observation, a fair coin. Action 1 earns 1/2 + 2 epsilon. Every table is unknown."""
+    model = POMDP.of(
+        horizon=2,
+        initial=[1, 0],
+        transition=np.full((2, 2, 2), 0.5),
+        emission=np.eye(2),
+        trajectory_reward=lambda seen, played: 0.5 + 2 * epsilon if played[0] else seen[1],
+    )
+    return Instance.of(model)
+
+
+def _slopes(workers: int) -> Table:
+    instances = {"two-state": read_model("two-state"), "random": lambda seed: random_undercomplete(seed=seed)}
+    grid = Grid(instances, range(8), settings={"iterations": 2 ** FITTED[-1]})
+    done, rows, logs = run(grid, workers), [], [math.log(2**power) for power in FITTED]
+    for group in done.groups:
+        instance = grid.instance(group.instance, 0)
+        gamma = [proved_radii(instance.model.sizes, instance.alpha or 1, 2**power).gamma for power in FITTED]
+        curves = [[result.curve[power] for power in FITTED] for result in done.runs(group)]
+        quantities = {
+            "optimism": lambda point: point.optimism,
+            "bound / k": lambda point: point.bound / point.iteration,
+            "bound / (k log k)": lambda point: point.bound / point.iteration / math.log(point.iteration),
+        }
+        row = {"instance": group.instance, "theorem": -0.5, "gamma": f"{slope(logs, gamma):.3f}"}
+        for name, quantity in quantities.items():
+            row[name] = shown(Estimate.of([slope(logs, list(map(quantity, curve))) for curve in curves]), ".3f")
+        rows.append(row)
+    return rows
+
+
+def rates(workers: int) -> Iterator[tuple[str, Table]]:
+    yield "Slopes on log-log axes, against k", _slopes(workers)
+    needed, shares, means, seeds = [], [], [], itertools.count()
+    for epsilon in EPSILONS:
+        share: dict[str, Any] = {"epsilon": epsilon}
+        for budget in BUDGETS:
+            settings = {"iterations": round(budget / epsilon**2)}
+            fresh = list(itertools.islice(seeds, 40))
+            done = run(Grid({"gamble": gamble(epsilon)}, fresh, settings=settings, epsilon=epsilon), workers)
+            share[f"K = {budget} / epsilon^2"] = shown(done.estimate(done.groups[0], "output_good"), ".2f")
+        found = done.estimate(done.groups[0], "iterations_to_two_thirds")
+        needed.append(
+            {"epsilon": epsilon, "K": shown(found, ",.0f"), "K epsilon^2": round((found.mean or 0) * epsilon**2)}
+        )
+        shares.append(share)
+        means.append(found.mean)
+    fitted = slope([-math.log(epsilon) for epsilon in EPSILONS], means)
+    yield (
+        f"Iterations to an output that is epsilon-optimal with chance 2/3: slope {fitted:.2f} against 1/epsilon",
+        needed,
+    )
+    yield "Share of runs whose output is epsilon-optimal", shares
+
+
+def _episodes(lock: str, iterations: int, exploration: int, workers: int) -> Estimate:
+    """The seed draws both the combination and the episodes."""
+    settings = {"iterations": iterations, "replan": True, "exploration": exploration}
+    instances = {lock: lambda seed: read_model(f"{lock},seed={seed}")}
+    done = run(Grid(instances, range(40), planners=["enumerate"], settings=settings), workers)
+    return done.estimate(done.groups[0], "episodes_to_settle")
+
+
+def locks(workers: int) -> Iterator[tuple[str, Table]]:
+    names = {"overcomplete": "overcomplete-lock:", "low rank": "low-rank-lock:", "revealing": "tunable-lock:alpha=1,"}
+    for actions, horizons, exploration in ((2, range(3, 8), 1), (3, range(3, 6), 1), (2, range(3, 8), 2)):
+        rows: Table = [{"H": str(H), "A^(H-1)": str(actions ** (H - 1))} for H in horizons]
+        growth = {"H": "growth a step", "A^(H-1)": str(actions)}
+        for title, name in names.items():
+            found = [
+                _episodes(f"{name}horizon={H},actions={actions}", actions ** (H - 1) + 1, exploration, workers)
+                for H in horizons
+            ]
+            for row, estimate in zip(rows, found, strict=True):
+                row[title] = shown(estimate)
+            growth[title] = f"{math.exp(slope(horizons[-3:], [each.mean for each in found[-3:]])):.2f}"
+        yield (
+            f"Episodes before the policy is optimal for good: A = {actions}, exploration {exploration}",
+            [*rows, growth],
+        )
+    rows = []
+    for alpha in (0.5**power for power in range(9)):
+        found_for_alpha = _episodes(f"tunable-lock:horizon=8,alpha={alpha}", 2**7 + 1, 1, workers)
+        order = min(1 / (8 * alpha), 2**7)
+        rows.append(
+            {"1/alpha": round(1 / alpha), "min(1/(alpha H), A^(H-1))": order, "episodes": shown(found_for_alpha)}
+        )
+    yield "The tunable lock: H = 8, A = 2, exploration 1", rows
+
+
+def main() -> None:
+    experiments = {function.__name__: function for function in (coverage, rates, locks)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("experiment", choices=experiments)
+    parser.add_argument("--workers", type=int, default=1, help="the figures do not depend on it")
+    given = parser.parse_args()
+    for title, rows in experiments[given.experiment](given.workers):
+        print(f"{title}\n{table_text(rows)}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
