@@ -54,7 +54,10 @@ def measure(problem: Problem, path: Path, time_limit: float, repeats: int) -> tu
     proved = replace(plain, certificate=path)
     found, verdict = plan(problem, proved), verify(problem, path)
     jobs = partial(plan, problem, plain), partial(plan, problem, proved), partial(verify, problem, path)
-    runs = [[timeit.timeit(job, number=1) for job in jobs] for _ in range(repeats)]
+    runs = []
+    for _ in range(repeats):
+        path.unlink()
+        runs.append([timeit.timeit(job, number=1) for job in jobs])
     value = None if verdict.value is None else float(verdict.value)
     bound = None if verdict.upper_bound is None else round_up(verdict.upper_bound)
     right = verdict.valid and (value, bound) == (found.value, found.upper_bound)
@@ -67,7 +70,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--time-limit", type=float, default=3, help="seconds for each plan")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     given = parser.parse_args()
     print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     failed = False

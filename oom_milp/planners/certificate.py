@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
+import uuid
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Annotated, BinaryIO, Literal
 
 from pydantic import BaseModel, Field, ValidationError
@@ -16,6 +17,7 @@ from oom_milp.proof import InvalidProof, require
 from oom_milp.rational import Rational
 
 LONGEST_CLAIMS = 2**25  # bytes; the largest policy takes an eighth of this
+MOST_BUFFERED = 2**22  # bytes of records; beyond this they stream to disk
 RATIO = r"^-?[0-9]+(/[1-9][0-9]*)?$"
 Value = Annotated[str, Field(pattern=RATIO, max_length=10**6)]
 Parameter = Annotated[str, Field(pattern=RATIO, max_length=2000)]
@@ -43,15 +45,18 @@ def read_claims(file: BinaryIO) -> Claims:
 
 
 class CertificateWriter(ExitStack):
-    """Records stream to a scratch file. The certificate appears whole, or not at all."""
+    """The claims come first but are known last, so records wait in a scratch file. Nothing partial is left behind."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = Path(path)
         if self._path.is_dir() or not self._path.parent.is_dir():
             raise InputError(f"certificate {path} must name a file in a folder that exists")
-        self._scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=self._path.parent)))
-        self._records = self.enter_context((self._scratch / "records").open("w+b"))
+        self._draft = self._path.with_name(f".{uuid.uuid4().hex}.part")
+        self._file = self._draft.open("xb")  # now, so that a folder that refuses it costs no search
+        self.callback(self._draft.unlink, missing_ok=True)
+        self.enter_context(self._file)
+        self._records = self.enter_context(SpooledTemporaryFile(MOST_BUFFERED, dir=self._path.parent))  # noqa: SIM115
         self.write = self._records.write
 
     def finish(self, best: Member | None, bound: Rational | None) -> None:
@@ -63,8 +68,8 @@ class CertificateWriter(ExitStack):
             answer=None if best is None else list(map(str, best.answer)),
             policy=None if best is None else [step.ravel().tolist() for step in best.policy.actions],
         )
-        with (self._scratch / "whole").open("wb") as whole:
-            whole.write(claims.model_dump_json().encode() + b"\n")
+        with self._file:
+            self._file.write(claims.model_dump_json().encode() + b"\n")
             self._records.seek(0)
-            shutil.copyfileobj(self._records, whole)
-        (self._scratch / "whole").replace(self._path)
+            shutil.copyfileobj(self._records, self._file)
+        self._draft.replace(self._path)

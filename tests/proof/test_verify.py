@@ -91,3 +91,15 @@ def test_a_certificate_needs_a_folder(tmp_path):
     for path in (tmp_path, tmp_path / "missing" / "proof"):
         with pytest.raises(InputError, match="folder that exists"):
             plan(some_problem(0)[0], Request(certificate=path))
+
+
+def test_a_long_proof_streams_to_disk(certified, monkeypatch):
+    monkeypatch.setattr("oom_milp.planners.certificate.MOST_BUFFERED", 100)
+    assert certified(some_problem(4)[0], node_limit=3)[1].steps
+
+
+def test_a_failed_search_keeps_the_old_certificate(tmp_path):
+    (tmp_path / "proof").write_text("old")
+    with pytest.raises(ZeroDivisionError):
+        plan(some_problem(4)[0], Request(certificate=tmp_path / "proof", on_progress=lambda progress: 1 / 0))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
