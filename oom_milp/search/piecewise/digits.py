@@ -1,8 +1,8 @@
 """Piecewise McCormick envelopes, written as a larger bilinear program whose plain envelopes they are.
 
-A factor x is cut into equal segments: x = low + width * (the sum of 2^j digit_j + rest), with binary digits and the rest
-in [0, 1]. Then x y is a sum of the products digit_j * y, whose envelopes are exact, and rest * y, whose envelope is that
-of x y on one segment. A gate is a binary times its operand. Every point of the program extends to one of the result.
+A factor x is cut into equal segments: x = low + width * (the sum of 2^j digit_j + rest), with binary digits and the
+rest in [0, 1]. Then x y is a sum of the products digit_j * y, whose envelopes are exact, and rest * y, whose envelope
+is that of x y on one segment. A gate is a binary times its operand. Every point of the program extends to the result.
 """
 
 from __future__ import annotations

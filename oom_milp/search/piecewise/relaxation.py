@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import highspy
 import numpy as np
+from gmpy2 import mpq
 
 from oom_milp.errors import InputError
-from oom_milp.program.program import Program
+from oom_milp.program.program import Kind, Program, Quantity
 from oom_milp.search.graph import (
     BINARY,
     GATE,
@@ -66,7 +68,8 @@ class Relaxation:
         self.box = root_box(program) if box is None else box.copy()
         graph, planes = self.graph, new_planes(self.graph)
         enclose(graph, self.box, planes)
-        self.highs, self.integral = new_highs(), False
+        # Presolve saves no time here, and has called narrow boxes infeasible that are not.
+        self.highs, self.integral = new_highs(presolve="off"), False
         self.highs.addVars(len(graph.kind), *self.box)
         self.highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
         self._set_objective(1.0, 0.0)
@@ -148,3 +151,10 @@ class Relaxation:
         elif status in (Status.kOptimal, Status.kTimeLimit, Status.kSolutionLimit, Status.kInterrupt) and self.integral:
             bound = info.mip_dual_bound if math.isfinite(info.mip_dual_bound) else math.inf
         return Answer(bound, np.array(found.col_value) if found.value_valid else None, max(info.mip_node_count, 0))
+
+
+@cache
+def load_kernels() -> None:
+    """So that compiling, in the first run after installing, is not charged to a time limit."""
+    one = mpq(1)
+    Relaxation(Program((Quantity(Kind.FREE, (), (), one, one),), (), 0, one, one, (), (), (), ("",)))

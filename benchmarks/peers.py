@@ -1,0 +1,97 @@
+"""SCIP and MAiNGO as planners, each handed the project's own Pyomo model through Pyomo's interface to it.
+
+They need the `peers` extra. Their bounds are their own word. Their points meet the constraints only to a tolerance, so
+each is moved into the set by the project's local search and recomputed exactly; `seconds` leaves that repair out.
+
+    oom-milp compare instances/problems/local-trap.json --planner benchmarks/peers.py:scip
+"""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyomo.environ as pyo
+from gmpy2 import mpq
+from pyomo.common.errors import InfeasibleConstraintException
+from pyomo.contrib.appsi.solvers import MAiNGO
+from pyomo.contrib.fbbt.fbbt import fbbt
+from pyomo.contrib.solver.common.factory import SolverFactory
+from pyomo.contrib.solver.common.results import TerminationCondition
+
+from oom_milp.formulation import build_model, build_program
+from oom_milp.planners import Plan, Request, Status
+from oom_milp.planners.members import Incumbent, report
+from oom_milp.search.halt import Halt
+from oom_milp.search.tree import Search
+from oom_milp.sets import Problem
+
+GAP_SHARE = 0.99  # of the gap asked for; the repair may cost the rest
+
+
+class Verdict(NamedTuple):
+    bound: float  # minus infinity if infeasible
+    loaded: bool  # whether the model's variables hold a feasible point
+    nodes: int = 0
+
+
+def scip(problem: Problem, request: Request | None = None) -> Plan:
+    return _plan(_solve_with_scip, problem, request or Request())
+
+
+def maingo(problem: Problem, request: Request | None = None) -> Plan:
+    """MAiNGO takes no time limit under ten seconds."""
+    return _plan(_solve_with_maingo, problem, request or Request())
+
+
+def _solve_with_scip(model: pyo.ConcreteModel, gap: float, seconds: float | None) -> Verdict:
+    results = SolverFactory("scip_direct").solve(
+        model,
+        time_limit=seconds,
+        abs_gap=gap,
+        load_solutions=False,
+        raise_exception_on_nonoptimal_result=False,
+        solver_options={"display/verblevel": 0},
+    )
+    if results.termination_condition is TerminationCondition.interrupted:
+        raise KeyboardInterrupt
+    if loaded := results.incumbent_objective is not None:
+        results.solution_loader.load_solution()
+    return Verdict(results.objective_bound, loaded, results.extra_info["NNodes"])
+
+
+def _solve_with_maingo(model: pyo.ConcreteModel, gap: float, seconds: float | None) -> Verdict:
+    logging.getLogger(MAiNGO.__module__).setLevel(logging.ERROR)
+    try:
+        fbbt(model)  # MAiNGO needs ends for every variable, and the model leaves out those that follow
+    except InfeasibleConstraintException:
+        return Verdict(-math.inf, False)
+    solver = MAiNGO()
+    solver.config.time_limit, solver.config.load_solution = seconds, False
+    solver.config.tolerances.epsilonA, solver.config.tolerances.epsilonR = gap, 1e-9
+    solver.maingo_options = {"loggingDestination": 0, "writeResultFile": False}
+    results = solver.solve(model)
+    if results.termination_condition.name == "infeasible":
+        return Verdict(-math.inf, False)
+    if loaded := results.best_feasible_objective is not None:
+        results.solution_loader.load_vars()
+    return Verdict(results.best_objective_bound, loaded)
+
+
+def _plan(solve: Callable[..., Verdict], problem: Problem, request: Request) -> Plan:
+    halt, model = Halt(request.time_limit), build_model(problem)
+    verdict = solve(model, GAP_SHARE * request.gap, halt.remaining if halt.remaining < math.inf else None)
+    seconds, incumbent = halt.seconds, Incumbent(problem)
+    if verdict.loaded:
+        answer = np.array([pyo.value(entry, exception=False) or 0 for entry in model.answer.values()], float)
+        if incumbent.offer(answer) is None:
+            search = Search(build_program(problem), mpq(request.gap), incumbent.offer, Halt())
+            search.climb(search.local.values_for(answer))
+    claim = min(verdict.bound, problem.reward.extremes()[1])
+    bound = None if claim == -math.inf else mpq(float(claim))
+    plan = report(problem, request, incumbent.best, bound, halt, Status.GAP_OPEN, certified=False, nodes=verdict.nodes)
+    return replace(plan, seconds=seconds)
