@@ -56,7 +56,8 @@ class CertificateWriter(ExitStack):
         self._file = self._draft.open("xb")  # now, so that a folder that refuses it costs no search
         self.callback(self._draft.unlink, missing_ok=True)
         self.enter_context(self._file)
-        self._records = self.enter_context(SpooledTemporaryFile(MOST_BUFFERED, dir=self._path.parent))  # noqa: SIM115
+        records = SpooledTemporaryFile(MOST_BUFFERED, dir=str(self._path.parent))  # noqa: SIM115
+        self._records = self.enter_context(records)
         self.write = self._records.write
 
     def finish(self, best: Member | None, bound: Rational | None) -> None:
