@@ -160,5 +160,6 @@ class _Attempt:
 
     def _show(self, bound: float, nodes: int) -> None:
         if self.request.on_progress and math.isfinite(bound) and (known := self.bound()) is not None:
-            best, latest = self.incumbent.best, round_up(min(known, self._claim(bound)))
+            claim: Rational = self._claim(bound)
+            best, latest = self.incumbent.best, round_up(min(known, claim))
             self.request.on_progress(Progress(self.halt.seconds, nodes, best and float(best.value), latest))

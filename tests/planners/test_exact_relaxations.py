@@ -46,7 +46,7 @@ def quantities(program, points):
 
 
 def point_of(program, problem, member):
-    """The quantities that stand for a member, by Newton's method: first its answer, then the program's equations too."""
+    """The quantities that stand for a member, by Newton's method: first its answer, then the equations too."""
     answer, models = answer_of(problem, relabelled(problem.models, member)), problem.models
     used = models.affine_map[1].any(0) if isinstance(models, ParametricClass) else slice(None)
     answer, (above, below) = answer[used], np.array(program.outputs, int).reshape(-1, 2)[used].T
@@ -109,7 +109,8 @@ def check_relaxations(problem, truth, rng, count=4):
     assert all(admits(plain, values) and admits(milp, values) for values in points)
     # A small box round a member, with the objective held at that member's value, as deep in a search.
     for values in points:
-        small = np.clip(values + 0.02 * rng.random(box.shape) * [[-1], [1]], *box) + [[-TOLERANCE], [TOLERANCE]]
+        outward = np.array([[-1], [1]])
+        small = np.clip(values + 0.02 * rng.random(box.shape) * outward, *box) + TOLERANCE * outward
         small[:, 0], small[0, program.objective] = 1, values[program.objective] - TOLERANCE
         assert contract(graph, small, work)[0] != CLOSED
         assert_in_box(small, values)

@@ -44,7 +44,9 @@ def command(
     certificate: Annotated[Path | None, _option("Write a proof for `oom-milp verify`.", "FILE")] = None,
     method: Annotated[Method, typer.Option(help="The certified search, or one MILP for HiGHS.")] = Method.SEARCH,
     segments: Annotated[int | None, _option("Pieces of each envelope in the MILP. [default: 4]", "N")] = None,
-    export: Annotated[Path | None, _option("Write the MILP as .lp or .mps, even with --time-limit 0.", "FILE")] = None,
+    export: Annotated[
+        Path | None, _option("Write the MILP (.lp or .mps); --node-limit 0 skips solving.", "FILE")
+    ] = None,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
     quiet: QuietOption = False,

@@ -1,0 +1,31 @@
+"""What the scripts share: a small problem to start from, and a solve whose result is set beside the planner's."""
+
+import pyomo.environ as pyo
+
+from oom_milp.files import read_model
+from oom_milp.learning import learn
+from oom_milp.planners import Request
+from oom_milp.planners.exact import plan
+from oom_milp.sets import Problem
+
+GAP = 1e-3
+OPTIONS = {"highs": {"mip_rel_gap": 0}, "scip_direct": {"limits/absgap": GAP, "display/verblevel": 0}}
+
+
+def problem_after(instance: str, iterations: int, horizon: int | None = None) -> Problem:
+    """What a learner knows in the last round of a run."""
+    return learn(read_model(instance, horizon), iterations=iterations).rounds[-1].problem
+
+
+def maximise(model: pyo.ConcreteModel, value: pyo.Expression, solver: str) -> None:
+    model.objective = pyo.Objective(expr=value, sense=pyo.maximize)
+    for block in model.component_objects(pyo.Block):
+        variables, constraints = (len(list(block.component_data_objects(kind))) for kind in (pyo.Var, pyo.Constraint))
+        print(f"{block.name:<12}{variables:>4} variables {constraints:>4} constraints  {block.doc}")
+    pyo.SolverFactory(solver).solve(model, options=OPTIONS[solver])
+    print(f"Pyomo model: {pyo.value(value):.6f}\n")
+
+
+def show_planner(problem: Problem) -> None:
+    found = plan(problem, Request(GAP))
+    print(f"exact planner: {found.value:.6f} to {found.upper_bound:.6f}")
