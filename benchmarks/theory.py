@@ -1,7 +1,7 @@
 """The figures of docs/check-a-guarantee.md. Each experiment is made of sweeps, so every run is audited.
 
 python benchmarks/theory.py coverage   how often the truth stays in the set, and how loose the radii are
-python benchmarks/theory.py rates      the slopes against k, the iterations against 1 / epsilon, and the share beside 2/3
+python benchmarks/theory.py rates      the slopes against k, the iterations against 1/epsilon, and the share beside 2/3
 python benchmarks/theory.py locks      the episodes that each lock needs, against the horizon and against alpha
 """
 

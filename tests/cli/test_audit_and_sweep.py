@@ -8,7 +8,6 @@ import time
 
 import pytest
 
-from oom_milp.cli import main
 from oom_milp.files import model_json, read_model
 from oom_milp.files.sweeps import read_sweep
 
@@ -17,17 +16,10 @@ PLANNER = "def plan(problem):\n    return next(filter(problem.contains, problem.
 SWEEP = ["sweep", *LOCK, "--seeds=2", "--workers=1"]
 
 
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def in_scratch_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            main([str(argument) for argument in arguments])
-        return ended.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_an_audit_as_text_json_and_csv(command):

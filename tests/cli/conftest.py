@@ -1,0 +1,15 @@
+import pytest
+
+from oom_milp.cli import main
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs one command, and gives its exit status, standard output and standard error."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        return ended.value.code, *capsys.readouterr()
+
+    return run
