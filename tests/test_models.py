@@ -37,7 +37,7 @@ def test_a_solver_finds_the_planners_optimum(name, output_of):
 
 def test_piecewise_bounds_fall_toward_the_optimum(output_of):
     text = output_of("piecewise")
-    bounds, [best] = numbers(r"\d +(\S+) +(\S+)\n", text), numbers(r"exact planner: (\S+)", text)
+    bounds, [best] = numbers(r"(?m)^ +\d +(\S+) +(\S+)$", text), numbers(r"exact planner: (\S+)", text)
     assert len(bounds) == 4 and (bounds >= [1 / 8, best]).all()
     assert (np.diff(bounds, axis=0) <= 1e-5).all() and (bounds[-1] < bounds[0]).all()
 

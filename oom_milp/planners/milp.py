@@ -23,6 +23,7 @@ from oom_milp.search.graph import root_box
 from oom_milp.search.halt import Halt, Halted
 from oom_milp.search.piecewise.digits import with_digits
 from oom_milp.search.piecewise.relaxation import Relaxation, load_kernels
+from oom_milp.search.piecewise.solving import Answer
 from oom_milp.search.tree import Search
 from oom_milp.search.warm_up import warm_up
 from oom_milp.sets import Problem
@@ -94,10 +95,9 @@ class _Attempt:
             milp.write(self.export)
         self.halt.check()
         gap = GAP_SHARE * float(decimal(request.gap) / program.scale)
-        bound, values, self.nodes = milp.solve(self.halt, gap, request.node_limit, self._show)
+        bound, values, self.nodes = milp.solve(self.halt, gap, request.node_limit, self._hear)
         self.claims.append(self._claim(bound + SOLVER_TOLERANCE))
         if values is not None:
-            self.search.raise_cutoff(self.incumbent.offer(self.search.local.answer(values)))
             self._climb(values)
 
     def _check_in(self) -> None:
@@ -157,6 +157,11 @@ class _Attempt:
         for peak in self.peaks:
             plain.cut_at(peak, touching=True)
         return plain
+
+    def _hear(self, news: Answer) -> None:
+        if news.values is not None:
+            self._climb(news.values)
+        self._show(news.bound, news.nodes)
 
     def _show(self, bound: float, nodes: int) -> None:
         if self.request.on_progress and math.isfinite(bound) and (known := self.bound()) is not None:

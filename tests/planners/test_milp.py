@@ -16,7 +16,8 @@ from oom_milp.program.program import Kind, Program, Quantity
 from oom_milp.search.graph import root_box
 from oom_milp.search.halt import Halt
 from oom_milp.search.piecewise.digits import with_digits
-from oom_milp.search.piecewise.relaxation import Answer, Relaxation
+from oom_milp.search.piecewise.relaxation import Relaxation
+from oom_milp.search.piecewise.solving import Answer
 from oom_milp.sets import ParametricClass
 
 SMALL = odd_problem(Case((2, 2, 2, 2), data=3000), 1)[0]

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import highspy
 import numpy as np
@@ -40,17 +38,10 @@ from oom_milp.search.highs import (
     select,
 )
 from oom_milp.search.jit import entry_point
+from oom_milp.search.piecewise.solving import Answer, solve_integral, solve_linear
 from oom_milp.search.rows import CUT, TYPES, Rows, new_rows
 
 LONGEST_NAME = 60
-MOST_NODES = 2**31 - 1
-Status = highspy.HighsModelStatus
-
-
-class Answer(NamedTuple):
-    bound: float  # on the objective quantity: minus infinity if infeasible, and infinity if HiGHS has none
-    values: np.ndarray | None  # [quantity]
-    nodes: int
 
 
 @entry_point
@@ -121,36 +112,14 @@ class Relaxation:
         halt: Halt,
         gap: float = 0.0,
         node_limit: int | None = None,
-        watch: Callable[[float, int], None] = lambda bound, nodes: None,
+        watch: Callable[[Answer], None] = lambda _: None,
     ) -> Answer:
-        """`watch` is told the bound and the nodes as branching goes on."""
-        highs, nodes = self.highs, MOST_NODES if node_limit is None else min(node_limit, MOST_NODES)
-        seconds = highs.getRunTime() + halt.remaining  # HiGHS counts all runs of one object
-        for option, value in {
-            "time_limit": seconds,
-            "mip_rel_gap": 0.0,
-            "mip_abs_gap": gap,
-            "mip_max_nodes": nodes,
-        }.items():
-            highs.setOptionValue(option, value)
-
-        def check_in(event: highspy.HighsCallbackEvent) -> None:
-            if self.integral:
-                watch(event.data_out.mip_dual_bound, event.data_out.mip_node_count)
-            event.interrupt(bool(halt))
-
-        # Python sees a Ctrl-C only while it runs, so these calls are also what lets it raise the halt.
-        events = highs.cbMipInterrupt if self.integral else highs.cbSimplexInterrupt
-        events.subscribe(check_in)
-        highs.run()
-        events.clear()
-        status, info, found = highs.getModelStatus(), highs.getInfo(), highs.getSolution()
-        bound = -math.inf if status == Status.kInfeasible else math.inf
-        if status == Status.kOptimal and not self.integral:
-            bound = info.objective_function_value
-        elif status in (Status.kOptimal, Status.kTimeLimit, Status.kSolutionLimit, Status.kInterrupt) and self.integral:
-            bound = info.mip_dual_bound if math.isfinite(info.mip_dual_bound) else math.inf
-        return Answer(bound, np.array(found.col_value) if found.value_valid else None, max(info.mip_node_count, 0))
+        """The bound is on the objective quantity. The gap, the node limit and `watch` serve only with binaries."""
+        return (
+            solve_integral(self.highs, halt, gap, node_limit, watch)
+            if self.integral
+            else solve_linear(self.highs, halt)
+        )
 
 
 @cache
