@@ -31,6 +31,7 @@ from oom_milp.search.tree import Search
 from oom_milp.sets import Problem
 
 GAP_SHARE = 0.99  # of the gap asked for; the repair may cost the rest
+IPOPT = 5  # in MAiNGO's list of local solvers
 
 
 class Verdict(NamedTuple):
@@ -44,7 +45,7 @@ def scip(problem: Problem, request: Request | None = None) -> Plan:
 
 
 def maingo(problem: Problem, request: Request | None = None) -> Plan:
-    """MAiNGO takes no time limit under ten seconds."""
+    """MAiNGO counts processor time, and looks at it only between local searches, so it may overrun."""
     return _plan(_solve_with_maingo, problem, request or Request())
 
 
@@ -74,6 +75,9 @@ def _solve_with_maingo(model: pyo.ConcreteModel, gap: float, seconds: float | No
     solver.config.time_limit, solver.config.load_solution = seconds, False
     solver.config.tolerances.epsilonA, solver.config.tolerances.epsilonR = gap, 1e-9
     solver.maingo_options = {"loggingDestination": 0, "writeResultFile": False}
+    equations = sum(row.equality for row in model.component_data_objects(pyo.Constraint))
+    if equations > len(list(model.component_data_objects(pyo.Var))):
+        solver.maingo_options["UBP_solverBab"] = IPOPT  # its default local solver refuses such models
     results = solver.solve(model)
     if results.termination_condition.name == "infeasible":
         return Verdict(-math.inf, False)

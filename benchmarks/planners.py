@@ -12,6 +12,7 @@ The exit status is 1 if one planner's member beats another's bound.
 from __future__ import annotations
 
 import argparse
+import itertools
 import math
 import multiprocessing
 import resource
@@ -21,6 +22,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 
 import peers
@@ -58,10 +60,17 @@ GROWTH = {
 }
 PEERS = {"SCIP": ("pyscipopt", peers.scip), "MAiNGO": ("maingopy", peers.maingo)}
 PEER_TOLERANCE = 1e-5
+SHIFTS = itertools.count()
 
 
 def described(shape: Shape) -> Row:
     return dict(zip(("class", "S", "A", "O", "H", "gamma"), shape, strict=True))
+
+
+def unseen_problem(shape: Shape, seed: int) -> Problem:
+    """Each call shifts the rewards by another constant, so that no run is spared compiling its model."""
+    problem, _ = random_problem(shape, seed)
+    return replace(problem, reward=replace(problem.reward, step=(problem.reward.step + next(SHIFTS) / 1000).round(9)))
 
 
 def outcome(found: Plan) -> str:
@@ -70,12 +79,17 @@ def outcome(found: Plan) -> str:
     return f"{'no member' if found.gap is None else f'gap {found.gap:.2g}'} at {found.seconds:.3g} s"
 
 
+def _loaded(package: str) -> bool:
+    """Import a solver, if it is installed, before any clock starts."""
+    return bool(find_spec(package) and import_module(package))
+
+
 def table(request: Request, count: int) -> Iterator[Row]:
     planners: dict[str, Planner] = {"oom-milp": plan, "`--method milp`": plan_milp}
-    planners |= {name: planner for name, (package, planner) in PEERS.items() if find_spec(package)}
+    planners |= {name: planner for name, (package, planner) in PEERS.items() if _loaded(package)}
     for shape in COMPARED:
         for seed in range(request.seed, request.seed + count):
-            problem, _ = random_problem(shape, seed)
+            problem = unseen_problem(shape, seed)
             plans = {name: planner(problem, request) for name, planner in planners.items()}
             best = max((found.value for found in plans.values() if found.value is not None), default=-math.inf)
             cells = {name: outcome(found) + _verdict(found, best) for name, found in plans.items()}
@@ -105,7 +119,7 @@ def scaling(request: Request, count: int) -> Iterator[Row]:
     for varied, steps in GROWTH.items():
         for value, shape, gap in steps:
             asked = replace(request, gap=gap or request.gap)
-            plans = [plan(random_problem(shape, request.seed + i)[0], asked) for i in range(count)]
+            plans = [plan(unseen_problem(shape, request.seed + i), asked) for i in range(count)]
             plans.sort(
                 key=lambda found: (0, found.seconds) if found.status is Status.OPTIMAL else (1, found.gap or math.inf)
             )
@@ -144,13 +158,13 @@ def learn(request: Request, count: int) -> Iterator[Row]:
             }
 
 
-TABLES = {"table": (table, 12, 1), "memory": (memory, 60, 1), "scaling": (scaling, 10, 3), "learn": (learn, 10, 1)}
+TABLES = {"table": (table, 10, 1), "memory": (memory, 60, 1), "scaling": (scaling, 10, 3), "learn": (learn, 10, 1)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", nargs="?", choices=TABLES, default="table")
-    parser.add_argument("--time-limit", type=float, help="seconds for each plan: 12, 60, 10 and 10 in the order above")
+    parser.add_argument("--time-limit", type=float, help="seconds for each plan: 60 for memory, else 10")
     parser.add_argument("--count", type=int, help="problems of each shape: 3 for scaling, else 1")
     parser.add_argument("--gap", type=float, default=1e-3)
     parser.add_argument("--seed", type=int, default=0, help="of the first problem")
