@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from exact_problems import Case, assert_sound, odd_problem
 
-from oom_milp.cli import common, main
+from oom_milp.cli import common
 from oom_milp.files import plan_from_json, problem_json, write_json
 from oom_milp.pomdp import Names, optimal_value
 
@@ -14,56 +14,54 @@ METHODS = ("--method=search", "--method=milp")
 
 
 @pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
+def plan(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*options, problem=PROBLEM):
         write_json(tmp_path / "problem.json", problem_json(problem))
-        with pytest.raises(SystemExit) as ended:
-            main(["plan", "problem.json", *options])
-        return ended.value.code, *capsys.readouterr()
+        return command("plan", "problem.json", *options)
 
     return run
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_json_is_one_object_whose_claims_hold(command, method):
-    status, out, _ = command(method, "--gap=0.05", "--json")
+def test_json_is_one_object_whose_claims_hold(plan, method):
+    status, out, _ = plan(method, "--gap=0.05", "--json")
     found = plan_from_json(json.loads(out), PROBLEM)
     assert (status, found.status, found.certified) == (0, "optimal", "search" in method) and found.gap <= 0.05
     assert_sound(PROBLEM, found, optimal_value(TRUTH))
 
 
-def test_text_shows_the_policy_by_name_and_names_stay_text(command):
+def test_text_shows_the_policy_by_name_and_names_stay_text(plan):
     names = Names(actions=("[red]wait", "\x1b[2Jgo"), observations=("dark", "light"))
-    status, out, _ = command(problem=replace(PROBLEM, names=names))
+    status, out, _ = plan(problem=replace(PROBLEM, names=names))
     assert status == 0 and "(certified)" in out and "see dark" in out and "emission[1]" in out
     assert ("[red]wait" in out or r"\x1b[2Jgo" in out) and "\x1b" not in out
 
 
-def test_the_milps_bound_is_labelled_and_its_model_exported(command, tmp_path):
-    status, out, _ = command("--method=milp", "--segments=1", "--gap=1e-9", "--export=step.lp")
+def test_the_milps_bound_is_labelled_and_its_model_exported(plan, tmp_path):
+    status, out, _ = plan("--method=milp", "--segments=1", "--gap=1e-9", "--export=step.lp")
     assert status == 3 and "solver's word" in out and "--segments" in out
     assert "emission" in (tmp_path / "step.lp").read_text()
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_an_open_gap_exits_3_and_an_empty_set_0(command, method):
-    status, out, _ = command(method, "--time-limit=0")
+def test_an_open_gap_exits_3_and_an_empty_set_0(plan, method):
+    status, out, _ = plan(method, "--time-limit=0")
     assert status == 3 and "time_limit" in out and "Upper bound" in out
-    status, out, _ = command(method, problem=replace(PROBLEM, confidence=replace(PROBLEM.confidence, gamma=1e-4)))
+    status, out, _ = plan(method, problem=replace(PROBLEM, confidence=replace(PROBLEM.confidence, gamma=1e-4)))
     assert status == 0 and "empty_set" in out and "Upper bound" not in out
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_progress_goes_to_stderr_and_ctrl_c_still_answers(command, method, monkeypatch):
+def test_progress_goes_to_stderr_and_ctrl_c_still_answers(plan, method, monkeypatch):
     def note_and_interrupt(text, note=common.note):
         note(text)
         signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(common, "LOG_EVERY_SECONDS", 0)
     monkeypatch.setattr(common, "note", note_and_interrupt)
-    status, out, errors = command(method, "--gap=0", "--json")
+    status, out, errors = plan(method, "--gap=0", "--json")
     found = plan_from_json(json.loads(out), PROBLEM)
     assert (status, found.status) == (130, "interrupted") and "incumbent" in errors
     assert_sound(PROBLEM, found, optimal_value(TRUTH))
@@ -83,7 +81,7 @@ def test_progress_goes_to_stderr_and_ctrl_c_still_answers(command, method, monke
         ("--certificate=missing/proof", "folder"),
     ],
 )
-def test_bad_options_exit_2_and_write_nothing(command, tmp_path, options, cause):
-    status, out, errors = command(*options.split())
+def test_bad_options_exit_2_and_write_nothing(plan, tmp_path, options, cause):
+    status, out, errors = plan(*options.split())
     assert (status, out) == (2, "") and cause in errors
     assert [json.loads(path.read_text()) for path in tmp_path.iterdir()] == [problem_json(PROBLEM)]

@@ -60,7 +60,7 @@ def point_of(program, problem, member):
             errors = np.vstack([values[above] - answer[:, None] * values[below], values[rows] - levels[:, None]])
             if abs(errors[:, 0]).max(initial=0) < 1e-13:
                 break
-            point -= np.linalg.lstsq((errors[:, 1:] - errors[:, :1]) / 1e-6, errors[:, 0], 1e-8)[0]
+            point -= (low < high) * np.linalg.lstsq((errors[:, 1:] - errors[:, :1]) / 1e-6, errors[:, 0], 1e-8)[0]
         else:
             raise AssertionError("the program has no point for this member")
     return values[:, 0]
