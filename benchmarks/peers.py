@@ -25,7 +25,8 @@ from pyomo.contrib.solver.common.results import TerminationCondition
 
 from oom_milp.formulation import build_model, build_program
 from oom_milp.planners import Plan, Request, Status
-from oom_milp.planners.members import Incumbent, report
+from oom_milp.planners.members import Incumbent
+from oom_milp.planners.outcome import report
 from oom_milp.search.halt import Halt
 from oom_milp.search.tree import Search
 from oom_milp.sets import Problem

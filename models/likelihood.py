@@ -13,11 +13,11 @@ from oom_milp.program.writer import Notes, new_model
 
 problem = problem_after("tiger", iterations=200, horizon=3)
 
-model, data = new_model("likelihood set", likelihood_data(problem.confidence), Notes())
+model, data = new_model("likelihood set", likelihood_data(problem.models, problem.confidence), Notes())
 tables = write_tables(model, problem.models)
-first_belief = StateFlow(model, tables).first
-write_likelihood(model, problem.confidence, data, first_belief)
-maximise(model, write_policy(model, problem.reward, first_belief), "scip_direct")
+flow = StateFlow(model, tables)
+write_likelihood(model, problem.models, problem.confidence, data, flow)
+maximise(model, write_policy(model, problem.reward, flow.first), "scip_direct")
 
 print(f"optimistic accuracy: {tables.parameters[0].value:.4f}, where the truth has 0.85")
 show_planner(problem)

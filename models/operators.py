@@ -5,8 +5,10 @@ Run: python models/operators.py
 
 from example import maximise, problem_after, show_planner
 
+from oom_milp.formulation.frames import frames_of
+from oom_milp.formulation.histories import OperatorFlow
 from oom_milp.formulation.moments import moment_data, write_moments
-from oom_milp.formulation.operators import OperatorFlow, write_operators
+from oom_milp.formulation.operators import write_operators
 from oom_milp.formulation.policy import write_policy
 from oom_milp.formulation.tables import write_tables
 from oom_milp.formulation.two_by_two import write_two_by_two
@@ -17,12 +19,12 @@ numbers = moment_data(problem.confidence, stationary=True)
 
 model, data = new_model("operators", numbers, Notes())
 tables = write_tables(model, problem.models)
-operators = write_operators(model, tables, True, data["anchor"], data["reach"])
+operators = write_operators(model, tables, True, frames_of(data), data["reach"])
 write_moments(model, data, tables.emission[:1, 0], operators)
 maximise(model, write_policy(model, problem.reward, OperatorFlow(model, operators).first), "scip_direct")
 
 model, data = new_model("closed form", numbers, Notes())
-operators, emission, _ = write_two_by_two(model, problem.models, data["anchor"], data["alpha"], data["reach"])
+operators, emission, _ = write_two_by_two(model, problem.models, frames_of(data), data["alpha"], data["reach"])
 write_moments(model, data, emission[:1], operators)
 maximise(model, write_policy(model, problem.reward, OperatorFlow(model, operators).first), "scip_direct")
 

@@ -35,6 +35,12 @@ def log_above(number: Rational) -> Rational:
         return mpq(gmpy2.log(gmpy2.mpfr(number)))
 
 
+def root_above(number: Rational) -> Rational:
+    """A rational upper bound on the square root of a number that is not negative."""
+    with gmpy2.context(precision=LOG_BITS, round=gmpy2.RoundUp):
+        return mpq(gmpy2.sqrt(gmpy2.mpfr(number)))
+
+
 def log_below(number: Rational) -> Rational:
     return -log_above(1 / mpq(number))
 

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Hashable
 
 import numpy as np
 import pyomo.environ as pyo
 
 from oom_milp.formulation.candidates import candidate_data, write_candidates
+from oom_milp.formulation.frames import frames_of
+from oom_milp.formulation.histories import OperatorFlow
 from oom_milp.formulation.likelihood import likelihood_data, write_likelihood
 from oom_milp.formulation.moments import moment_data, write_moments
-from oom_milp.formulation.operators import OperatorFlow, write_operators
+from oom_milp.formulation.operators import write_operators
 from oom_milp.formulation.policy import write_policy
 from oom_milp.formulation.states import StateFlow
 from oom_milp.formulation.tables import write_tables
 from oom_milp.formulation.two_by_two import write_two_by_two
 from oom_milp.program.compiler import Template
 from oom_milp.program.program import Program
-from oom_milp.program.writer import Expr, Notes, new_model
-from oom_milp.sets import FiniteClass, LikelihoodSet, ParametricClass, Problem
+from oom_milp.program.writer import Expr, Notes, new_model, require_room
+from oom_milp.sets import FiniteClass, LikelihoodSet, MomentSet, ParametricClass, Problem
 
 KEPT_TEMPLATES = 8
 _templates: dict[Hashable, Template] = {}
@@ -44,11 +45,22 @@ def build_program(problem: Problem, check_in: Callable[[], None] = lambda: None)
 
 
 def _data(problem: Problem) -> dict[str, np.ndarray]:
-    if isinstance(problem.models, FiniteClass):
-        return candidate_data(problem, problem.models)
-    if isinstance(problem.confidence, LikelihoodSet):
-        return likelihood_data(problem.confidence)
-    return moment_data(problem.confidence, problem.models.stationary)
+    models, confidence = problem.models, problem.confidence
+    if isinstance(models, FiniteClass):
+        return candidate_data(problem, models)
+    _refuse_if_plainly_too_large(problem, models)
+    if isinstance(confidence, LikelihoodSet):
+        return likelihood_data(models, confidence)
+    return moment_data(confidence, models.stationary)
+
+
+def _refuse_if_plainly_too_large(problem: Problem, models: ParametricClass) -> None:
+    """If no observation can reveal the state, every history has variables of its own. This spares counting them."""
+    S, A, O, H = problem.sizes
+    if S > 1 and all(entry.slopes or entry.constant for entry in models.emission[:-1].flat):
+        require_room(3 * (A * O) ** (H - 1))
+    if isinstance(problem.confidence, MomentSet) and problem.confidence.iterations:
+        require_room((H - 2) * A**2 * O**3)
 
 
 def _shape(problem: Problem) -> Hashable:
@@ -60,44 +72,59 @@ def _shape(problem: Problem) -> Hashable:
     known = models.sizes, models.stationary, repr(models.declared), reward
     if isinstance(confidence, LikelihoodSet):
         return known, confidence.observations.tobytes(), confidence.actions.tobytes()
-    return known, _data_bind(problem)
-
-
-def _data_bind(problem: Problem) -> bool:
-    return problem.confidence.iterations > 0
+    return known, confidence.iterations > 0, confidence.alpha == 1
 
 
 def _write(problem: Problem, numbers: dict[str, np.ndarray], notes: Notes) -> pyo.ConcreteModel:
     model, data = new_model("optimistic_step", numbers, notes)
-    if isinstance(problem.models, FiniteClass):
-        value, answer = write_candidates(model, problem.models, problem.reward, data)
-    elif isinstance(problem.confidence, LikelihoodSet):
-        tables = write_tables(model, problem.models)
-        first = StateFlow(model, tables).first
-        write_likelihood(model, problem.confidence, data, first)
-        value, answer = write_policy(model, problem.reward, first), tables.parameters
+    models, confidence = problem.models, problem.confidence
+    if isinstance(models, FiniteClass):
+        value, answer = write_candidates(model, models, problem.reward, data)
     else:
-        value, answer = _write_with_moments(model, problem, problem.models, data)
+        if isinstance(confidence, LikelihoodSet):
+            flow, answer = _with_likelihood(model, models, confidence, data)
+        else:
+            flow, answer = _with_moments(model, models, confidence, data)
+        value = write_policy(model, problem.reward, flow.first, capped=isinstance(flow, StateFlow))
     model.answer = pyo.Expression(range(len(answer)), initialize=dict(enumerate(answer)))
     model.objective = pyo.Objective(expr=value, sense=pyo.maximize)
     return model
 
 
-def _write_with_moments(
-    model: pyo.ConcreteModel, problem: Problem, models: ParametricClass, data: dict[str, Expr]
-) -> tuple[Expr, list[Expr]]:
+def _is_two_by_two(models: ParametricClass) -> bool:
     S, _, O, _ = models.sizes
+    return models.all_unknown and S == O == 2
+
+
+def _with_likelihood(
+    model: pyo.ConcreteModel, models: ParametricClass, confidence: LikelihoodSet, data: dict[str, Expr]
+) -> tuple[StateFlow | OperatorFlow, list[Expr]]:
+    flow: StateFlow | OperatorFlow
+    if _is_two_by_two(models) and models.stationary and confidence.episodes:
+        operators, _, answer = write_two_by_two(model, models, frames_of(data), 0, None)
+        flow = OperatorFlow(model, operators)
+    else:
+        tables = write_tables(model, models)
+        flow, answer = StateFlow(model, tables), tables.parameters
+    write_likelihood(model, models, confidence, data, flow)
+    return flow, answer
+
+
+def _with_moments(
+    model: pyo.ConcreteModel, models: ParametricClass, confidence: MomentSet, data: dict[str, Expr]
+) -> tuple[StateFlow | OperatorFlow, list[Expr]]:
     distinct = slice(1 if models.stationary else None)
-    form = os.environ.get("FORM", "two")
-    if models.all_unknown and S == O == 2 and _data_bind(problem) and form == "two":
-        operators, emission, answer = write_two_by_two(model, models, data["anchor"], data["alpha"], data["reach"])
+    if _is_two_by_two(models) and confidence.iterations and confidence.alpha < 1:
+        operators, emission, answer = write_two_by_two(model, models, frames_of(data), data["alpha"], data["reach"])
         write_moments(model, data, emission[distinct], operators)
-        return write_policy(model, problem.reward, OperatorFlow(model, operators).first), answer
-    tables = write_tables(model, models)
-    if not _data_bind(problem):
+        return OperatorFlow(model, operators), answer
+    tables = write_tables(model, models, observed=confidence.alpha == 1)
+    if not confidence.iterations:
         write_moments(model, data, tables.emission[distinct, 0], None)
-        return write_policy(model, problem.reward, StateFlow(model, tables).first), tables.parameters
-    operators = write_operators(model, tables, models.stationary, data["anchor"], data["reach"])
+        return StateFlow(model, tables), tables.parameters
+    operators = write_operators(model, tables, models.stationary, frames_of(data), data["reach"])
     write_moments(model, data, tables.emission[distinct, 0], operators)
-    flow = StateFlow(model, tables) if form == "state" else OperatorFlow(model, operators)
-    return write_policy(model, problem.reward, flow.first), tables.parameters
+    # The data pin the operators. They pin the states' probabilities too only if the emissions are known.
+    if any(entry.slopes for entry in models.emission.flat):
+        return OperatorFlow(model, operators), tables.parameters
+    return StateFlow(model, tables), tables.parameters

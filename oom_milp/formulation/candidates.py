@@ -29,7 +29,9 @@ def candidate_data(problem: Problem, models: FiniteClass) -> dict[str, np.ndarra
     return {"allowed": np.array(allowed, object)}
 
 
-def write_candidates(model: pyo.ConcreteModel, models: FiniteClass, reward: Reward, data: dict[str, Expr]) -> tuple[Expr, list[Expr]]:
+def write_candidates(
+    model: pyo.ConcreteModel, models: FiniteClass, reward: Reward, data: dict[str, Expr]
+) -> tuple[Expr, list[Expr]]:
     """The value of the chosen model's best policy, and the binaries."""
     writer = Writer(model, "candidates", "One binary for each candidate model")
     chosen = [writer.binary("chosen", (c,)) for c in range(len(models.candidates))]

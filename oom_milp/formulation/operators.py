@@ -1,152 +1,141 @@
-"""Block `operators`: the observable operators, in coordinates that the data pin.
+"""Block `operators`: B(a, o) = next emission * transition * diag(emission of o) * pseudoinverse, in the steps' frames.
 
-A vector v over observations is written as mass * anchor + the sum of tilt_j * (e_j - e_last), where the anchor is the
-average law of that step's observation in the data. Any anchor gives the same program. This one makes one factor of most
-products narrow, which is what makes their envelopes tight.
+Given the state s, let u[s] be the coordinates of this observation's law, and f[a, s] those of the next one's.
+Coordinate 0 is 1. Let x[s, j] be the weight that the pseudoinverse gives state s for basis vector j. Then
+
+    B(a, o) = sum over l of basis[o, l] * moment[a, l],    moment[a, l, i, j] = sum over s of f[a, s, i] u[s, l] x[s,
+    j].
+
+No emission has a singular value under alpha, so |x[:, j]|_2 <= |basis vector j|_2 / alpha.
 """
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyomo.environ as pyo
 
+from oom_milp.formulation.frames import Frame
 from oom_milp.formulation.tables import Tables
-from oom_milp.program.writer import Expr, Index, Writer, dot, is_constant, table
+from oom_milp.program.exact import constant
+from oom_milp.program.writer import Expr, Index, Writer, dot, table
+from oom_milp.rational import root_above
+
+RANGE_PRIORITY = 0.1  # with S < O the pseudoinverse is only known once the emission is, so that is split first
 
 
 class Operators(NamedTuple):
-    first: list[Expr]  # b_0[o]
-    steps: list[np.ndarray]  # [h][a, o, next o, j]: B(a, o) times the anchor (j = 0) or a tilt (j > 0)
-    anchors: np.ndarray  # [h, o]
-    shown: list | None = None
+    first: list[Expr]  # the coordinates of b_0
+    steps: list[np.ndarray]  # [h][a, o, i, j]: coordinate i of B(a, o) times basis vector j
+    frames: list[Frame]
 
 
-def coordinates(vector: Sequence[Expr] | np.ndarray, mass: Expr, anchor: np.ndarray) -> list[Expr]:
-    return [mass, *(entry - share * mass for entry, share in zip(vector[:-1], anchor[:-1], strict=True))]
+def by_observation(writer: Writer, h: int, moment: np.ndarray, frame: Frame) -> np.ndarray:
+    def entry(a: int, o: int, i: int, j: int) -> Expr:
+        return writer.define("B", (h, a, o, i, j), dot(frame.basis[o], moment[a, :, i, j]))
+
+    return table(moment.shape, entry)
 
 
-def basis(anchor: np.ndarray) -> np.ndarray:
-    """[o, j]."""
-    last = len(anchor) - 1
-    return table((last + 1, last + 1), lambda o, j: int(o == j - 1) - int(o == last) if j else anchor[o])
-
-
-def completed(entries: Sequence[Expr], total: Expr) -> list[Expr]:
-    return [*entries, total - sum(entries)]
-
-
-def write_operators(model: pyo.ConcreteModel, tables: Tables, stationary: bool, anchors: np.ndarray, reach: Expr) -> Operators:
-    """`reach` is 1 / alpha, which bounds the norm of each emission's pseudoinverse."""
+def write_operators(
+    model: pyo.ConcreteModel, tables: Tables, stationary: bool, frames: list[Frame], reach: Expr
+) -> Operators:
+    """`reach` is 1 / alpha."""
     writer = Writer(model, "operators", "B(a, o) = next emission * transition * diag(emission of o) * pseudoinverse")
-    H, _, _, O = tables.emission.shape
-    emission = tables.emission[:, 0]
-    first = [writer.define("first", (o,), _mixture(tables.initial, emission[0, :, o]), 0, 1) for o in range(O - 1)]
-    steps = [
-        _operator(writer, h, emission[h], tables.transition[h], emission[h + 1], anchors[h], reach)
-        for h in range(min(1, H - 1) if stationary else H - 1)
-    ]
-    return Operators(completed(first, 1), steps * (H - 1) if stationary else steps, anchors)
+    H, A, S, O = tables.emission.shape
+
+    def coordinates(name: str, index: Index, tilts: Sequence[Expr], h: int) -> list[Expr]:
+        extent = frames[h].extent
+        return [1, *(writer.define(name, (*index, l), tilt, -extent[l], extent[l]) for l, tilt in enumerate(tilts, 1))]
+
+    def mixture(name: str, index: Index, weights: np.ndarray, h: int) -> list[Expr]:
+        means = [last + dot(weights[:-1], [other - last for other in others]) for *others, last in u[h].T[1:]]
+        return coordinates(name, index, means, h)
+
+    u = [
+        np.array(
+            [coordinates("u", (h, s), frames[h].tilts(row), h) for s, row in enumerate(tables.emission[h, 0])], object
+        )
+        for h in range(1 if stationary else H)
+    ] * (H if stationary else 1)
+    steps = []
+    for h in range(min(1, H - 1) if stationary else H - 1):
+        f = np.array([mixture("f", (h, a, s), tables.transition[h, a, s], h + 1) for a, s in np.ndindex(A, S)], object)
+        write = _square_moments if S == O else _tall_moments
+        moment = write(writer, h, u[h], f.reshape(A, S, O), frames[h : h + 2], reach)
+        steps.append(by_observation(writer, h, moment, frames[h]))
+    return Operators(mixture("first", (), tables.initial, 0), steps * (H - 1) if stationary else steps, frames)
 
 
-def _mixture(weights: np.ndarray, values: np.ndarray) -> Expr:
-    """The mean of values under a distribution, with one product fewer than there are weights."""
-    return values[-1] + dot(weights[:-1], [value - values[-1] for value in values[:-1]])
-
-
-def _pseudoinverse(writer: Writer, h: int, emission: np.ndarray, anchor: np.ndarray, reach: Expr) -> np.ndarray:
-    """[s, j]: G times basis vector j, where G is the pseudoinverse of the matrix whose columns are the emissions."""
-    S, O = emission.shape
-    unknown = S - (S == O)  # the columns of a stochastic matrix's inverse sum to 1
-    limit = [reach, *[2 * reach] * (O - 1)]
-    inverse = np.empty((S, O), object)
-    for j in range(O):
-        column = [writer.variable("inverse", (h, s, j), -limit[j], limit[j], implicit=True) for s in range(unknown)]
-        inverse[:, j] = completed(column, int(j == 0)) if S == O else column
-    for s, t in np.ndindex(unknown, S):
-        image = dot(inverse[s], coordinates(emission[t], 1, anchor))
-        writer.require("left_inverse", (h, s, t), 0, image - int(s == t), 0)
-    return inverse
-
-
-def _operator(
-    writer: Writer, h: int, emission: np.ndarray, transition: np.ndarray, after: np.ndarray, anchor: np.ndarray, reach: Expr
+def _square_moments(
+    writer: Writer, h: int, u: np.ndarray, f: np.ndarray, frames: list[Frame], reach: Expr
 ) -> np.ndarray:
-    (S, O), A, vectors = emission.shape, len(transition), basis(anchor)
-    inverse, wide = _pseudoinverse(writer, h, emission, anchor, reach), 2 * reach
-    split = np.empty((O, S, O), object)  # [o, s, j]
-    for s, j in np.ndindex(S, O):
-        parts = [writer.define("split", (h, o, s, j), dot([emission[s, o]], [inverse[s, j]]), -wide, wide) for o in range(O - 1)]
-        split[:, s, j] = [*parts, writer.define("split", (h, O - 1, s, j), inverse[s, j] - sum(parts), -wide, wide)]
-    if S == O:
-        projected = vectors
-        for o, j in np.ndindex(O - 1, O):
-            writer.imply("right_inverse", (h, o, j), 0, sum(split[o, :, j]) - vectors[o, j], 0)
-    else:
-        projected = table((O, O), lambda o, j: writer.define("projected", (h, o, j), sum(split[o, :, j]), -2, 2))
-        for i, j in zip(*np.triu_indices(O, 1), strict=True):
-            skew = dot(vectors[:, i], projected[:, j]) - dot(vectors[:, j], projected[:, i])
-            writer.require("symmetric", (h, int(i), int(j)), 0, skew, 0)
-        if os.environ.get("PE", "1") == "1":
-            for s, o in np.ndindex(S, O):
-                writer.imply("projection", (h, s, o), 0, dot(projected[o], coordinates(emission[s], 1, anchor)) - emission[s, o], 0)
-    operator = np.empty((A, O, O, O), object)
-    for a, i in np.ndindex(A, O - 1):
-        ahead = [writer.define("ahead", (h, a, s, i), _mixture(transition[a, s], after[:, i]), 0, 1) for s in range(S)]
-        spread = [writer.define("spread", (h, a, s, i), dot(transition[a, s, :-1] - transition[a, -1, :-1], after[:-1, i] - after[-1, i]) if os.environ.get("SP") else ahead[s] - ahead[-1], -1, 1) for s in range(S - 1)]
-        for o in range(O):
-            for j in range(O):
-                entry = dot([ahead[-1], *spread], [projected[o, j], *split[o, :-1, j]])
-                operator[a, o, i, j] = writer.define("B", (h, a, o, i, j), entry, -S * wide, S * wide)
-            if os.environ.get("RLT", "1") == "1":
-                for s in range(S):
-                    image = dot(operator[a, o, i], coordinates(emission[s], 1, anchor))
-                    writer.imply("on_emission", (h, a, o, i, s), 0, image - dot([ahead[s]], [emission[s, o]]), 0)
-    for a, o, j in np.ndindex(A, O, O):
-        operator[a, o, -1, j] = projected[o, j] - sum(operator[a, o, :-1, j])
-    return operator
+    """With S = O, any values on the states are a linear function of u[s], whose coefficients are values @ x.
+
+    Let K be those of f, and W those of u[l] * u[m]. Then moment = K W. The data pin K, and W depends on the emission
+    alone.
+    """
+    (A, S, O), (frame, after) = f.shape, frames
+
+    def interpolate(name: str, index: Index, values: Sequence[Expr], largest: Expr) -> list[Expr]:
+        limits = [constant(root_above(S)) * largest * reach * length for length in frame.length]
+        row = [writer.variable(name, (*index, j), -limit, limit, implicit=True) for j, limit in enumerate(limits)]
+        for s in range(S):
+            writer.require(f"{name}_fits", (*index, s), 0, dot(row, u[s]) - values[s], 0)
+        return row
+
+    W = table((O, O, O), lambda l, m, j: int(l + m == j))  # right where l or m is 0
+    for l in range(1, O):
+        for m in range(1, l + 1):
+            products = [row[l] * row[m] for row in u]
+            W[l, m] = W[m, l] = interpolate("W", (h, l, m), products, frame.extent[l] * frame.extent[m])
+    moment = table((A, O, O, O), lambda a, l, i, j: int(l == j))  # right where i is 0
+    for a in range(A):
+        for i in range(1, O):
+            K = interpolate("K", (h, a, i), list(f[a, :, i]), after.extent[i])
+            for l, j in np.ndindex(O, O):
+                moment[a, l, i, j] = writer.define("moment", (h, a, l, i, j), dot(K, W[l, :, j]))
+    return moment
 
 
-class OperatorFlow:
-    """Block `histories`: the probability of each history, as a product of operators."""
+def _tall_moments(writer: Writer, h: int, u: np.ndarray, f: np.ndarray, frames: list[Frame], reach: Expr) -> np.ndarray:
+    """With S < O, x is the left inverse of the emission that makes the projection onto its range symmetric."""
+    (A, S, O), frame = f.shape, frames[0]
+    root = constant(root_above(O))
 
-    def __init__(self, model: pyo.ConcreteModel, operators: Operators) -> None:
-        self.writer = Writer(model, "histories", "The probability of each history, as a product of operators")
-        self.operators = operators
-        self.first = OperatorBelief(self, 0, (), operators.first, 1)
+    def unknowns(name: str, index: Index, limit: Expr) -> list[Expr]:
+        ends = enumerate(limit * length for length in frame.length)
+        return [
+            writer.variable(name, (*index, j), -end, end, implicit=True, priority=RANGE_PRIORITY) for j, end in ends
+        ]
 
+    def over_states(values: np.ndarray, parts: Sequence[Expr], whole: Expr) -> Expr:
+        """The sum of values[s] * part[s], given all parts but the last, and their total."""
+        return dot([values[-1], *(value - values[-1] for value in values[:-1])], [whole, *parts])
 
-class OperatorBelief:
-    def __init__(self, flow: OperatorFlow, h: int, history: Index, chances: list[Expr], mass: Expr) -> None:
-        self.flow, self.h, self.history, self.chances = flow, h, history, chances
-        _, *tilts = coordinates(chances, mass, flow.operators.anchors[h])
-        self.coordinates = [mass, *(flow.writer.define("tilt", (*history, j), x, -1, 1) for j, x in enumerate(tilts))]
-        if os.environ.get("CONE") and flow.operators.shown and h:
-            u = flow.operators.shown[h]
-            flow.writer.imply("cone", (*history, 0), None, chances[0] - dot([u[0]], [mass]), 0)
-            flow.writer.imply("cone", (*history, 1), 0, chances[0] - dot([u[1]], [mass]), None)
+    x = np.array([unknowns("inverse", (h, s), reach) for s in range(S - 1)], object).reshape(S - 1, O)
+    mass = unknowns("mass", (h,), root)  # the sum of x over all states: the mass of a projected vector
+    for t in range(S):
+        for s, row in enumerate([*x, mass]):
+            writer.require("left_inverse", (h, s, t), 0, dot(row, u[t]) - int(s in (t, S - 1)), 0)
+    projected = np.empty((O, O), object)
+    for l, j in np.ndindex(O, O):
+        limit = root * frame.extent[l] * frame.length[j]
+        projected[l, j] = writer.define(
+            "projected", (h, l, j), over_states(u[:, l], list(x[:, j]), mass[j]), -limit, limit
+        )
+    images = [frame.vector(column) for column in projected.T]
+    for j in range(O):
+        for i in range(j):
+            skew = dot(frame.basis[:, i], images[j]) - dot(frame.basis[:, j], images[i])
+            writer.require("symmetric", (h, i, j), 0, skew, 0)
+        for s in range(S if j else 0):
+            writer.imply("in_range", (h, s, j), 0, dot(projected[j], u[s]) - u[s, j], 0)
+    split = table((O, O, S - 1), lambda l, j, s: writer.define("split", (h, l, j, s), dot([u[s, l]], [x[s, j]])))
 
-    def after(self, o: int, a: int) -> OperatorBelief:
-        history, define = (*self.history, o, a), self.flow.writer.define
-        images = [dot(row, self.coordinates) for row in self.flow.operators.steps[self.h][a, o, :-1]]
-        chances = [define("chance", (*history, i), image, 0, 1) for i, image in enumerate(images)]
-        chances.append(define("chance", (*history, len(images)), self.chances[o] - sum(chances), 0, 1))
-        return OperatorBelief(self.flow, self.h + 1, history, chances, self.chances[o])
+    def entry(a: int, l: int, i: int, j: int) -> Expr:
+        return writer.define("moment", (h, a, l, i, j), over_states(f[a, :, i], split[l, j], projected[l, j]))
 
-    def expect_next(self, o: int, a: int, payoff: Sequence[Expr]) -> Expr:
-        excess = [worth - payoff[-1] for worth in payoff[:-1]]
-        row = [dot(excess, column) for column in self.flow.operators.steps[self.h][a, o, :-1].T]
-        expected = dot([payoff[-1]], [self.chances[o]]) + dot(row, self.coordinates)
-        if os.environ.get("LAST", "1") == "1" and not is_constant(expected):
-            expected = self.flow.writer.define("last_reward", (*self.history, o, a), expected, 0, 1)
-            self.flow.writer.imply("at_most", (*self.history, o, a), None, expected - max(payoff) * self.chances[o], 0)
-        return expected
-
-    def expect_state(self, o: int, payoff: Sequence[Expr]) -> Expr:
-        raise TypeError("operators say nothing of hidden states")
-
-    def revealed(self, o: int) -> None:
-        return None
+    return table((A, O, O, O), entry)

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any, Protocol
 
-import os
 import numpy as np
 import pyomo.environ as pyo
 
@@ -23,7 +22,9 @@ History = tuple[int, ...]  # o_0, a_0, o_1, a_1, ...
 class Belief(Protocol):
     """What is known before a step's observation, weighted by the probability of the history so far."""
 
-    chances: Sequence[Expr]  # of the history and each observation
+    @property
+    def chances(self) -> Sequence[Expr]:
+        """Of the history and each observation."""
 
     def after(self, o: int, a: int) -> Belief: ...
 
@@ -37,8 +38,8 @@ class Belief(Protocol):
 
 
 class _Induction:
-    def __init__(self, writer: Writer, reward: Reward) -> None:
-        self.writer, self.shared = writer, dict[Hashable, Expr]()
+    def __init__(self, writer: Writer, reward: Reward, capped: bool) -> None:
+        self.writer, self.capped, self.shared = writer, capped, dict[Hashable, Expr]()
         self.H, self.O, self.A = reward.step.shape
         # Rewards are shifted and scaled so that an episode earns between 0 and 1.
         self.least, most = reward.extremes()
@@ -46,7 +47,9 @@ class _Induction:
         self.step = [self._scaled(part) for part in reward.step]
         self.state = None if reward.state is None else [self._scaled(part) for part in reward.state]
         self.trajectory = None if reward.trajectory is None else self._scaled(reward.trajectory)
-        most_at = [np.ptp(reward.step[h]) + (0 if reward.state is None else np.ptp(reward.state[h])) for h in range(self.H)]
+        most_at = [
+            np.ptp(reward.step[h]) + (0 if reward.state is None else np.ptp(reward.state[h])) for h in range(self.H)
+        ]
         at_end = 0 if reward.trajectory is None else np.ptp(reward.trajectory)
         self.reach = [constant((sum(most_at[h:]) + at_end) / self.spread) for h in range(self.H)]
 
@@ -63,6 +66,7 @@ class _Induction:
             key, sure = revealed
             if key not in self.shared:
                 self.shared[key] = self._best(h, (*history, o), sure)
+                self.writer.imply("shared", (*history, o), 0, self.shared[key], self.reach[h])
             return dot([belief.chances[o]], [self.shared[key]])
         return self._best(h, (*history, o), belief)
 
@@ -84,17 +88,23 @@ class _Induction:
                 worth += belief.expect_next(o, a, list(map(constant, self._payoffs(last, (*history, a)).max(1))))
             elif h < last:
                 worth += self.value(h + 1, (*history, a), belief.after(o, a))
-            worth = self.writer.define("action_value", (*history, a), worth, *((0, self.reach[h]) if os.environ.get("VB") else ()))
+            worth = self.writer.define("action_value", (*history, a), worth)
             if a:
                 gain = self.writer.gate("switch", (*history, a), worth - best, self.reach[h])
-                worth = self.writer.define("best_value", (*history, a), best + gain, *((0, self.reach[h]) if os.environ.get("VB") else ()))
+                worth = self.writer.define("best_value", (*history, a), best + gain)
             best = worth
+        if self.capped:
+            self.writer.imply("at_most", history, None, best - dot([self.reach[h]], [belief.chances[o]]), 0)
         return best
 
 
-def write_policy(model: pyo.ConcreteModel, reward: Reward, belief: Belief) -> Expr:
-    """The value of the best policy, from the belief before the first observation."""
+def write_policy(model: pyo.ConcreteModel, reward: Reward, belief: Belief, capped: bool = False) -> Expr:
+    """The value of the best policy, from the belief before the first observation.
+
+    `capped` adds the implied rows value <= probability * the most reward left. They help where values are near that.
+    """
     writer = Writer(model, "policy", "A binary for each history and challenging action, and the values that follow")
-    induction = _Induction(writer, reward.exact)
-    share = writer.as_variable("known", (), writer.define("value", (), induction.value(0, (), belief), 0, 1))
+    induction = _Induction(writer, reward.exact, capped)
+    share = writer.as_variable("known", (), writer.define("value", (), induction.value(0, (), belief)))
+    writer.imply("range", (), 0, share, 1)
     return constant(induction.least) + constant(induction.spread) * share

@@ -21,7 +21,7 @@ class StateFlow:
     def __init__(self, model: pyo.ConcreteModel, tables: Tables) -> None:
         self.writer = Writer(model, "states", "The probability of each history together with each hidden state")
         self.tables, self.beliefs = tables, dict[Any, StateBelief]()
-        self.first = StateBelief(self, 0, (), 0, list(tables.initial), 1)
+        self.first = StateBelief(self, 0, (), 0, list(tables.initial))
 
     def share_out(self, name: str, index: Index, weight: Expr, row: np.ndarray) -> list[Expr]:
         """weight * row. The last unknown share is what the others leave, which saves a product and keeps the sum."""
@@ -38,14 +38,14 @@ class StateFlow:
         """The belief, of weight 1, that the state at step h is s and the observation o."""
         if (h, s, o) not in self.beliefs:
             S, O = self.tables.emission.shape[2:]
-            belief = self.beliefs[h, s, o] = StateBelief(self, h, (f"state {s} at step {h}",), 0, [], 1)
+            belief = self.beliefs[h, s, o] = StateBelief(self, h, (f"state {s} at step {h}",), 0, [])
             belief.joint = [[int((t, p) == (s, o)) for t in range(S)] for p in range(O)]
         return self.beliefs[h, s, o]
 
 
 class StateBelief:
-    def __init__(self, flow: StateFlow, h: int, history: Index, previous: int, states: list[Expr], mass: Expr) -> None:
-        self.flow, self.h, self.history, self.previous, self.states, self.mass = flow, h, history, previous, states, mass
+    def __init__(self, flow: StateFlow, h: int, history: Index, previous: int, states: list[Expr]) -> None:
+        self.flow, self.h, self.history, self.previous, self.states = flow, h, history, previous, states
         self._next: dict[tuple[int, int], StateBelief] = {}
 
     @cached_property
@@ -66,7 +66,7 @@ class StateBelief:
             rows = [flow.share_out("moved", (*history, s), x, transition[s]) for s, x in enumerate(self.joint[o])]
             columns = enumerate(zip(*rows, strict=True))
             states = [flow.writer.define("state", (*history, t), sum(column), 0, 1) for t, column in columns]
-            self._next[o, a] = StateBelief(flow, self.h + 1, history, a, states, self.chances[o])
+            self._next[o, a] = StateBelief(flow, self.h + 1, history, a, states)
         return self._next[o, a]
 
     def expect_next(self, o: int, a: int, payoff: Sequence[Expr]) -> Expr:

@@ -11,6 +11,8 @@ from oom_milp.program.exact import constant
 from oom_milp.program.writer import Expr, Writer, dot, table
 from oom_milp.sets import ParametricClass
 
+EMISSION_PRIORITY = 4  # for splitting: the emission enters every operator, and holds the set's nonconvexity
+
 
 class Tables(NamedTuple):
     initial: np.ndarray  # [s]
@@ -29,19 +31,30 @@ def last_emission_is_identity(models: ParametricClass) -> bool:
     return models.all_unknown and not models.stationary and S == O
 
 
-def write_tables(model: pyo.ConcreteModel, models: ParametricClass) -> Tables:
+def write_tables(model: pyo.ConcreteModel, models: ParametricClass, observed: bool = False) -> Tables:
+    """`observed` says that alpha is 1. Then each row of an emission has norm 1, so its entries are 0 or 1."""
     writer = Writer(model, "tables", "The unknown entries of the initial law, the transitions and the emissions")
     fixed = {j: low for j, (_, low, high) in enumerate(models.parameters) if low == high}
     if last_emission_is_identity(models):
         for (s, o), entry in np.ndenumerate(models.emission[-1, 0, :, :-1]):
             fixed |= dict.fromkeys(entry.slopes, int(s == o))
-    parameters = [
-        constant(fixed[j]) if j in fixed else writer.variable("unknown", (name,), constant(low), constant(high))
-        for j, (name, low, high) in enumerate(models.parameters)
-    ]
+    shown = set(models.emission.flat)
+    emitting = {j for entry in shown for j in entry.slopes}
+    whole = {j for entry in shown for j in entry.slopes if observed and entry.slopes == {j: 1} and not entry.constant}
+    parameters = []
+    for j, (name, low, high) in enumerate(models.parameters):
+        if j in fixed:
+            parameters.append(constant(fixed[j]))
+        elif j in whole and (low, high) == (0, 1):
+            parameters.append(writer.binary("unknown", (name,)))
+        else:
+            priority = EMISSION_PRIORITY if j in emitting else 1
+            parameters.append(writer.variable("unknown", (name,), constant(low), constant(high), priority=priority))
     written = {}
     for number, entry in enumerate(models.entries):
-        affine = constant(entry.constant) + dot(map(constant, entry.slopes.values()), [parameters[j] for j in entry.slopes])
+        affine = constant(entry.constant) + dot(
+            map(constant, entry.slopes.values()), [parameters[j] for j in entry.slopes]
+        )
         written[entry] = writer.define("entry", (number,), affine, 0, 1)
         low, high = entry.span(models.parameters)
         if low < entry.low or high > entry.high:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,9 +9,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from oom_milp.pomdp import POMDP, Policy, optimal_policy, policy_value
-from oom_milp.planners.protocol import Plan, Progress, Request, Status
-from oom_milp.rational import Rational, decimal, round_up
-from oom_milp.search.halt import Halt
+from oom_milp.rational import Rational
 from oom_milp.sets import FiniteClass, ParametricClass, Problem
 
 DIGITS = (12, 15)
@@ -57,7 +54,10 @@ def _rounded(models: ParametricClass, answer: np.ndarray, snap: float) -> np.nda
         if entry.slopes:
             now = entry.at(values)
             end = entry.low if now < entry.low + snap else entry.high if now > entry.high - snap else now
-            j = max(entry.slopes, key=lambda j: min(values[j] - models.parameters[j].low, models.parameters[j].high - values[j]))
+            j = max(
+                entry.slopes,
+                key=lambda j: min(values[j] - models.parameters[j].low, models.parameters[j].high - values[j]),
+            )
             values[j] += (end - now) / entry.slopes[j]
     return values
 
@@ -85,31 +85,3 @@ class Incumbent:
                     self.best = Member(rounding, model, policy, mpq(value))
                 break
         return None if self.best is None else self.best.value
-
-
-def report(
-    problem: Problem,
-    request: Request,
-    best: Member | None,
-    bound: Rational | None,
-    halt: Halt,
-    stop: Status,
-    *,
-    certified: bool,
-    nodes: int,
-    trace: Sequence[Progress] = (),
-) -> Plan:
-    """A plan in floats. `stop` is the status if the gap is open and the halt was not raised."""
-    value, upper_bound = best and float(best.value), None if bound is None else round_up(bound)
-    if halt.interrupted:
-        stop = Status.INTERRUPTED
-    elif bound is None:
-        stop = Status.EMPTY_SET
-    elif best and bound - best.value <= decimal(request.gap):
-        stop = Status.OPTIMAL
-    elif not halt.remaining:
-        stop = Status.TIME_LIMIT
-    model, seconds = best and best.model.rounded(problem.reward), halt.seconds
-    if upper_bound is not None:
-        trace = [*trace, Progress(seconds, nodes, value, upper_bound)]
-    return Plan(stop, value, upper_bound, model, best and best.policy, seconds, certified, nodes, tuple(trace))

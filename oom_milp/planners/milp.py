@@ -15,7 +15,8 @@ from gmpy2 import mpq
 
 from oom_milp.errors import InputError
 from oom_milp.formulation import build_program
-from oom_milp.planners.members import Incumbent, answer_of, report
+from oom_milp.planners.members import Incumbent, answer_of
+from oom_milp.planners.outcome import report
 from oom_milp.planners.protocol import Plan, Progress, Request, Status
 from oom_milp.rational import Rational, decimal, round_up
 from oom_milp.search.contract import CLOSED, contract, new_workspace

@@ -36,18 +36,18 @@ class Template:
         self._notes: Notes = model.notes
         parameters = [p for component in model.data.component_objects(pyo.Param) for p in component.values()]
         self._parameter = {id(parameter): i for i, parameter in enumerate(parameters)}
-        self.initial_values = [rational(parameter.value) for parameter in parameters]
         one = self._form(1)
         self._drafts = [_Draft(Kind.FREE, lows=[one], highs=[one], name="1")]
         self._known: dict[Any, int] = {}
         self._implicit: list[int] = []
+        self._priorities: list[tuple[int, float]] = []
         self._required: list[tuple[int, list[Form], list[Form]]] = []
         for constraint in model.component_data_objects(pyo.Constraint, active=True):
             if id(constraint) not in self._notes.spelled_out:
                 self._constrain(constraint)
         self._sets = [
-            (shape, tuple(map(self._quantity, members)), self._form(level), list(map(self._form, weights)))
-            for shape, members, level, weights in self._notes.sets
+            (shape, tuple(map(self._quantity, members)), self._form(level), [list(map(self._form, v)) for v in vectors])
+            for shape, members, level, *vectors in self._notes.sets
         ]
         self._outputs = tuple(self._ratio(answer.expr) for answer in model.answer.values())
         self._set_objective(self._form(next(model.component_data_objects(pyo.Objective, active=True)).expr))
@@ -92,6 +92,7 @@ class Template:
             else:
                 quantity = self._add(_Draft(Kind.BINARY if variable.is_binary() else Kind.FREE))
                 self._implicit += [quantity] * (key in notes.implicit)
+                self._priorities.append((quantity, notes.priorities.get(key, 1)))
             self._drafts[quantity].name = f"{variable.parent_component().local_name}{variable.index()}"
             self._bound(quantity, *(variable.bounds if variable.is_binary() else (variable.lower, variable.upper)))
             self._known[key] = quantity
@@ -164,16 +165,21 @@ class Template:
 
         def quantity(draft: _Draft) -> Quantity:
             terms = fill(draft.form)
-            return Quantity(draft.kind, draft.operands or tuple(terms), tuple(terms.values()), *ends(draft.lows, draft.highs))
+            return Quantity(
+                draft.kind, draft.operands or tuple(terms), tuple(terms.values()), *ends(draft.lows, draft.highs)
+            )
 
         return Program(
             quantities=tuple(map(quantity, self._drafts)),
-            sets=tuple(ConvexSet(s, m, number(level), tuple(map(number, w))) for s, m, level, w in self._sets),
+            sets=tuple(
+                ConvexSet(s, m, number(level), *(tuple(map(number, v)) for v in vs)) for s, m, level, vs in self._sets
+            ),
             objective=self._objective,
             offset=number(self._offset),
             scale=self._scale,
             required=tuple(Row(q, *ends(lows, highs)) for q, lows, highs in self._required),
             implicit=tuple(self._implicit),
+            priorities=tuple(self._priorities),
             outputs=self._outputs,
             names=tuple(draft.name for draft in self._drafts),
         )

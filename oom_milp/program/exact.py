@@ -21,6 +21,14 @@ def _arithmetic(operation: Callable[[Rational, Rational], Rational]) -> Callable
     return method
 
 
+def _comparison(operation: Callable[[Any, Any], Any]) -> Any:
+    def method(self: Exact, other: Any) -> Any:
+        exact = isinstance(other, Exact | int)
+        return operation(self.rational, rational(other)) if exact else operation(float(self), other)
+
+    return method
+
+
 class Exact(float):
     """Arithmetic with integers and other Exacts stays exact; with a plain float it gives a plain float."""
 
@@ -43,9 +51,9 @@ class Exact(float):
     def __neg__(self) -> Exact:
         return Exact(-self.rational)
 
-    # Pyomo drops factors that equal 1 and terms that equal 0, so those tests must be exact too.
-    def __eq__(self, other: object) -> bool:
-        return bool(self.rational == rational(other)) if isinstance(other, Exact | int) else float(self) == other
+    # Pyomo drops factors that equal 1 and terms that equal 0, so comparisons must be exact too.
+    __eq__, __ne__, __lt__ = _comparison(operator.eq), _comparison(operator.ne), _comparison(operator.lt)
+    __le__, __gt__, __ge__ = _comparison(operator.le), _comparison(operator.gt), _comparison(operator.ge)
 
     def __bool__(self) -> bool:
         return bool(self.rational)

@@ -42,6 +42,7 @@ class ConvexSet(NamedTuple):
     members: tuple[int, ...]
     level: Rational
     weights: tuple[Rational, ...]  # for a sum of logarithms
+    centre: tuple[Rational, ...] = ()  # for that too: a point well inside, which only guides the choice of cuts
 
 
 class Row(NamedTuple):
@@ -62,6 +63,7 @@ class Program:
     implicit: tuple[int, ...]  # free quantities that the required equations fix, and enter linearly
     outputs: tuple[tuple[int, int], ...]  # the answer, as ratios of quantities
     names: tuple[str, ...]
+    priorities: tuple[tuple[int, float], ...] = ()  # for splitting free quantities; 1 where none is given
 
     def summary(self) -> dict[str, int]:
         kinds = Counter(quantity.kind for quantity in self.quantities[1:])

@@ -24,6 +24,7 @@ class SetNote(NamedTuple):
     members: Sequence[Expr]
     level: Expr
     weights: Sequence[Expr] = ()
+    centre: Sequence[Expr] = ()
 
 
 @dataclass
@@ -35,9 +36,18 @@ class Notes:
     definitions: dict[int, Expr] = field(default_factory=dict)
     gates: dict[int, Expr] = field(default_factory=dict)
     implicit: set[int] = field(default_factory=set)
+    priorities: dict[int, float] = field(default_factory=dict)
     implied: set[int] = field(default_factory=set)  # constraints that follow from the others
     spelled_out: set[int] = field(default_factory=set)  # constraints that state a definition, a gate or a set
     sets: list[SetNote] = field(default_factory=list)
+
+
+def require_room(variables: int) -> None:
+    if variables > MOST_VARIABLES:
+        raise InputError(
+            f"the history tree is too large: the optimistic step needs more than {MOST_VARIABLES:,} variables; "
+            "lower the horizon, or declare more of the model known"
+        )
 
 
 def is_constant(expression: Expr) -> bool:
@@ -71,17 +81,19 @@ class Writer:
             self.block.add_component(name, self._components[name])
         return self._components[name]
 
-    def variable(self, name: str, index: Index, low: Expr, high: Expr, implicit: bool = False) -> Expr:
-        """A variable. An implicit one is fixed by equations, in which it is linear once the others are known."""
+    def variable(
+        self, name: str, index: Index, low: Expr, high: Expr, implicit: bool = False, priority: float = 1
+    ) -> Expr:
+        """A variable. An implicit one is fixed by equations, in which it is linear once the others are known.
+
+        `priority` weighs the search's choice of where to split.
+        """
         self.notes.variables += 1
-        if self.notes.variables > MOST_VARIABLES:
-            raise InputError(
-                f"the history tree is too large: the optimistic step needs more than {MOST_VARIABLES:,} variables; "
-                "lower the horizon, or declare more of the model known"
-            )
+        require_room(self.notes.variables)
         self.notes.check_in()
         variable = self._component(name, pyo.Var, dense=False)[index or 0]
         variable.bounds = low, high
+        self.notes.priorities[id(variable)] = priority
         if implicit:
             self.notes.implicit.add(id(variable))
         return variable
@@ -93,7 +105,7 @@ class Writer:
 
     def define(self, name: str, index: Index, expression: Expr, low: Expr = None, high: Expr = None) -> Expr:
         """A name for `expression`. The bounds must follow from the rest of the model."""
-        if is_constant(expression) or expression.is_variable_type():
+        if is_constant(expression) or expression.is_variable_type() or not expression.is_potentially_variable():
             return expression
         variable = self.variable(name, index, low, high)
         self.notes.definitions[id(variable)] = expression
@@ -153,10 +165,12 @@ class Writer:
                 square = dot(root[s][: t + 1], root[t]) + (floor if s == t else 0)
                 self._spell_out(f"{name}_cholesky", (*index, s, t), matrix[s, t] == square)
 
-    def log_sum(self, name: str, members: Sequence[Expr], weights: Sequence[Expr], floor: Expr) -> None:
+    def log_sum(
+        self, name: str, members: Sequence[Expr], weights: Sequence[Expr], floor: Expr, centre: Sequence[Expr]
+    ) -> None:
         """The sum of weight * ln(member) is at least `floor`; the weights are positive."""
         members = [self.as_variable(name, (i,), member) for i, member in enumerate(members)]
-        self.notes.sets.append(SetNote(Shape.LOG_SUM, members, floor, weights))
+        self.notes.sets.append(SetNote(Shape.LOG_SUM, members, floor, weights, centre))
         self._spell_out(name, (), dot(weights, [pyo.log(member + LOG_FLOOR) for member in members]) >= floor)
 
 

@@ -18,6 +18,7 @@ class Node(NamedTuple):
     priority: float  # minus the objective's bound
     number: int  # as the certificate counts boxes
     parent: np.ndarray
+    rests: np.ndarray  # as the parent's contraction left them
     quantity: int
     side: int  # the end that moves
     at: float
@@ -30,15 +31,15 @@ class Node(NamedTuple):
 
 class Frontier:
     def __init__(self, root: np.ndarray, objective: int) -> None:
-        self._heap = [Node(-root[1, objective], 0, root, 0, 0, 1.0)]
+        self._heap = [Node(-root[1, objective], 0, root, np.zeros((), np.uint8), 0, 0, 1.0)]
         self._stack: list[Node] = []
         self._objective, self._count = objective, 1
-        self._capacity = MOST_BYTES // (root.nbytes + NODE_BYTES)
+        self._capacity = MOST_BYTES // (root.nbytes * 5 // 4 + NODE_BYTES)
         self._stuck = -math.inf
 
-    def split(self, box: np.ndarray, quantity: int, at: float) -> None:
+    def split(self, box: np.ndarray, rests: np.ndarray, quantity: int, at: float) -> None:
         for side in (1, 0):
-            node = Node(-box[1, self._objective], self._count, box, quantity, side, at)
+            node = Node(-box[1, self._objective], self._count, box, rests, quantity, side, at)
             self._count += 1
             if len(self._heap) < self._capacity and not self._stack:
                 heapq.heappush(self._heap, node)

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from oom_milp.program.program import Kind, Program
-from oom_milp.rational import round_up
 from oom_milp.search.jit import kernel
 
 FREE, BINARY, SUM, PRODUCT, GATE = map(int, Kind)
 EPSILON = 2.0**-52
-TINY = 1e-290  # above all that underflow can lose
+TINY = 2.0**-100  # above all that underflow, or the checker's fixed point, can lose
+SPAN_SHARE = 1 / 32  # the checker also substitutes the planes into what rounding takes from the weights
 GATE_GRID, GATE_EDGE = 65536.0, 1e-9  # as the certificate's format fixes a gate's slope
 
 
@@ -31,6 +31,7 @@ class Graph(NamedTuple):
     set_start: np.ndarray  # [set + 1], into the members
     member: np.ndarray
     weight: np.ndarray  # [member]
+    centre: np.ndarray  # [member]
     level: np.ndarray  # [set]
     objective: int
     rounding: float  # a bound's rounding error is below this share of the sum of its terms' sizes
@@ -43,6 +44,8 @@ class Planes(NamedTuple):
     offset: np.ndarray  # [quantity]
     noise: np.ndarray
     size: np.ndarray  # the sum of the magnitudes of all that enters that equation
+    span: np.ndarray  # a bound on the magnitude of the affine function, with nothing cancelled
+    spread: np.ndarray  # the width that its operands' intervals allow it
 
 
 def new_graph(program: Program) -> Graph:
@@ -59,6 +62,7 @@ def new_graph(program: Program) -> Graph:
         set_start=np.cumsum([0, *(len(convex.members) for convex in sets)], dtype=np.uint32),
         member=np.array([member for convex in sets for member in convex.members], np.uint32),
         weight=np.array([w for convex in sets for w in convex.weights or [0] * len(convex.members)], float),
+        centre=np.array([c for convex in sets for c in convex.centre or [0] * len(convex.members)], float),
         level=np.array([convex.level for convex in sets], float),
         objective=program.objective,
         rounding=(longest_sum + 1000) * EPSILON,
@@ -66,14 +70,18 @@ def new_graph(program: Program) -> Graph:
 
 
 def root_box(program: Program) -> np.ndarray:
-    ends = np.array([(q.low is None and math.inf or -(q.low or 0), math.inf if q.high is None else q.high) for q in program.quantities], object).T
+    """The quantities' own intervals, rounded outward."""
+    lows = [math.inf if quantity.low is None else -quantity.low for quantity in program.quantities]
+    ends = np.array(
+        [lows, [math.inf if quantity.high is None else quantity.high for quantity in program.quantities]], object
+    )
     box = ends.astype(float)
     box = np.where(box == ends, box, np.nextafter(box, math.inf))
     return np.ascontiguousarray(box * [[-1], [1]])
 
 
 def new_planes(graph: Graph) -> Planes:
-    return Planes(graph.coefficient.copy(), *np.zeros((3, len(graph.kind))))
+    return Planes(graph.coefficient.copy(), *np.zeros((5, len(graph.kind))))
 
 
 @kernel
@@ -138,7 +146,12 @@ def linearize(graph: Graph, box: np.ndarray, planes: Planes) -> None:
                 size += abs(planes.slope[t]) * magnitude(box, graph.operand[t])
         else:
             offset, noise = (box[0, q] + box[1, q]) / 2, (box[1, q] - box[0, q]) / 2
-        planes.offset[q], planes.noise[q], planes.size[q] = offset, noise, size + 2 * magnitude(box, q)
+        span, spread = abs(offset) + noise, 2 * noise
+        for t in range(first, graph.start[q + 1]):
+            x, steepness = graph.operand[t], abs(planes.slope[t])
+            span, spread = span + steepness * planes.span[x], spread + steepness * (box[1, x] - box[0, x])
+        planes.offset[q], planes.noise[q], planes.span[q], planes.spread[q] = offset, noise, span, spread
+        planes.size[q] = size + 2 * magnitude(box, q) + span * SPAN_SHARE
 
 
 @kernel

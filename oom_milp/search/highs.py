@@ -47,10 +47,10 @@ def write_rows(
 
 
 @entry_point
-def find_cuts(graph: Graph, box: np.ndarray, values: np.ndarray, cuts: Rows, scratch: np.ndarray) -> None:
+def find_cuts(graph: Graph, values: np.ndarray, cuts: Rows, scratch: np.ndarray) -> None:
     """Give each set that `values` violate its cut, and the others no code."""
     for index in range(len(graph.shape)):
-        violated = set_excess(graph, box, index, values, cuts.vector[index], scratch) > 1e-9
+        violated = set_excess(graph, index, values, cuts.vector[index], scratch)[0] > 1e-9
         cuts.code[index] = TYPES * index + CUT if violated else -1
 
 
@@ -74,7 +74,10 @@ def envelope_codes(graph: Graph) -> np.ndarray:
 def row_matrix(graph: Graph, box: np.ndarray, rows: Rows) -> tuple[sparse.csr_array, np.ndarray]:
     """Envelope rows and cuts as (matrix, limits), for matrix @ quantities <= limits."""
     count, cuts = len(graph.kind), rows.code[rows.code % TYPES == CUT] // TYPES
-    limits, entries = np.zeros(len(rows.code)), np.zeros((3, 3 * len(rows.code) + int(np.diff(graph.set_start)[cuts].sum())))
+    limits, entries = (
+        np.zeros(len(rows.code)),
+        np.zeros((3, 3 * len(rows.code) + int(np.diff(graph.set_start)[cuts].sum()))),
+    )
     used = write_rows(graph, box, rows, np.zeros(count), limits, entries)
     return sparse.csr_array((entries[2, :used], entries[:2, :used].astype(int)), (len(limits), count)), limits
 
@@ -82,10 +85,12 @@ def row_matrix(graph: Graph, box: np.ndarray, rows: Rows) -> tuple[sparse.csr_ar
 def plane_matrix(graph: Graph, planes: Planes) -> sparse.csr_array:
     """Each quantity minus its operands' share, which lies within noise of offset."""
     count = len(graph.kind)
-    return sparse.eye_array(count, format="csr") - sparse.csr_array((planes.slope, graph.operand, graph.start), (count, count))
+    return sparse.eye_array(count, format="csr") - sparse.csr_array(
+        (planes.slope, graph.operand, graph.start), (count, count)
+    )
 
 
-def new_highs(**options: object) -> highspy.Highs:
+def new_highs(**options: bool | float | str) -> highspy.Highs:
     highs = highspy.Highs()
     for name, value in {"output_flag": False, **options}.items():
         highs.setOptionValue(name, value)
@@ -105,7 +110,9 @@ def solve_relaxation(graph: Graph, box: np.ndarray, planes: Planes, known: Rows,
     """Multipliers for the objective's bound, starting from the cuts among the `known` rows."""
     count, width = len(graph.kind), known.vector.shape[1]
     # Dual rays are cheap only without presolve.
-    highs = new_highs(presolve="off", time_limit=seconds, simplex_iteration_limit=MOST_ITERATIONS, simplex_scale_strategy=0)
+    highs = new_highs(
+        presolve="off", time_limit=seconds, simplex_iteration_limit=MOST_ITERATIONS, simplex_scale_strategy=0
+    )
     low, high = box.copy()
     low[graph.objective], high[graph.objective] = -highspy.kHighsInf, highspy.kHighsInf
     highs.addVars(count, low, high)
@@ -126,7 +133,7 @@ def solve_relaxation(graph: Graph, box: np.ndarray, planes: Planes, known: Rows,
         if values is None:
             break
         fresh = blank_rows(np.zeros(len(graph.shape)), width)
-        find_cuts(graph, box, values, fresh, np.zeros(2 * width))
+        find_cuts(graph, values, fresh, np.zeros(2 * width))
         fresh = select(fresh, fresh.code >= 0)
         if not len(fresh.code):
             break
@@ -136,7 +143,7 @@ def solve_relaxation(graph: Graph, box: np.ndarray, planes: Planes, known: Rows,
 def read_answer(highs: highspy.Highs) -> tuple[np.ndarray, np.ndarray | None]:
     """The rows' duals and the point; or a long step along a dual ray, and no point."""
     if highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible:
-        ray = np.array(highs.getDualRay()[2])
+        ray = np.array(highs.getDualRay()[2])  # type: ignore[attr-defined]
         return RAY_LENGTH * ray / max(abs(ray).max(initial=0), 1e-300), None
     found = highs.getSolution()
     return np.array(found.row_dual), np.array(found.col_value) if found.value_valid else None

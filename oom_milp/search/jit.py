@@ -9,23 +9,24 @@ from typing import Any
 
 from numba import njit
 
-# Numba notices a change only in the file of the cached function itself, so the cache's name covers all that it may call.
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+# Numba notices a change only in the cached function's own file, so the cache's name covers all that it may call.
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 # No kernel allocates, so reference counting, which would cost more than a pivot, is left out.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INNER = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A function that only other compiled functions call."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(fastmath=False, **_INNER)(function)
 
 
 def loose_kernel(function: Callable[..., Any]) -> Any:
     """A kernel whose arithmetic may be reordered, because no bound depends on it."""
-    return njit(no_cpython_wrapper=True, fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)(function)
+    return njit(**_INNER | {"fastmath": {"reassoc", "contract", "nsz"}})(function)
 
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """A function that Python calls. It is compiled once, and cached on disk."""
     function.__qualname__ += "_" + _SOURCES.hexdigest()[:12]
-    return njit(cache=True, **_OPTIONS)(function)
+    return njit(cache=True, fastmath=False, **_OPTIONS)(function)

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from oom_milp.program.program import Program
+from oom_milp.program.program import Program, Shape
 from oom_milp.search.graph import BINARY, Graph, Planes, linearize, new_planes, propagate, pull
 from oom_milp.search.jit import entry_point
 from oom_milp.search.rows import CUT, TYPES, new_rows, subtract_row
 from oom_milp.search.separate import set_excess
 
 MOST_ITERATIONS = 60
-LOG_SMOOTHING = 0.01  # in place of each probability's upper end, so that logarithms are straight only very near 0
+LEAST_SHARE = 1e-6  # of its centre, for a logarithm's argument; smaller ones would round to 0
 
 
 class Probe(NamedTuple):
@@ -26,7 +26,6 @@ class Probe(NamedTuple):
     results: np.ndarray  # [watched + set]
     slopes: np.ndarray  # [watched + set, free]
     box: np.ndarray
-    smoothing: np.ndarray
     planes: Planes
     values: np.ndarray
     weights: np.ndarray
@@ -51,7 +50,7 @@ def evaluate(graph: Graph, probe: Probe, point: np.ndarray) -> None:
         if index < 0:
             probe.results[row], probe.weights[probe.watched[row]] = probe.values[probe.watched[row]], 1.0
         else:
-            probe.results[row] = -set_excess(graph, probe.smoothing, index, probe.values, probe.vector, probe.scratch)
+            probe.results[row] = -set_excess(graph, index, probe.values, probe.vector, probe.scratch)[0]
             subtract_row(graph, box, TYPES * index + CUT, probe.vector, 1.0, probe.weights)
         pull(graph, probe.planes, probe.weights)
         for i in range(len(point)):
@@ -76,19 +75,30 @@ class LocalSearch:
         equations = [(q, 1, low) for q, low, high in program.required if low == high]
         rows = [row for row in program.required if row.low != row.high]
         lower = [(q, 1, low) for q, low, _ in rows if low is not None]
+        lower += [
+            (q, 1, LEAST_SHARE * c)
+            for convex in program.sets
+            for q, c in zip(convex.members, convex.centre, strict=False)
+        ]
         upper = [(q, -1, high) for q, _, high in rows if high is not None]
         watched, signs, ends = zip((graph.objective, -1, 0), *equations, *lower, *upper, strict=True)
         self.equations, self.inequalities = slice(1, 1 + len(equations)), slice(1 + len(equations), None)
         self.signs = np.r_[signs, np.ones(len(program.sets))]
         self.ends = np.r_[np.array(ends, float), np.zeros(len(program.sets))]
-        self.is_set = np.arange(len(self.ends)) >= len(watched)
+        # A matrix with entries in [0, 1] has no room above the eigenvalue 1, so it is asked for none.
+        roomy = [convex.shape != Shape.SEMIDEFINITE or convex.level < 1 for convex in program.sets]
+        self.margin_share = np.r_[np.zeros(len(watched)), np.where(roomy, 1, -1e-3)]
         self.probe = self._probe(np.array(watched))
 
     def _probe(self, watched: np.ndarray) -> Probe:
-        count, rows, vector = len(self.graph.kind), len(watched) + len(self.graph.shape), new_rows(self.graph, 1).vector[0]
+        count, rows, vector = (
+            len(self.graph.kind),
+            len(watched) + len(self.graph.shape),
+            new_rows(self.graph, 1).vector[0],
+        )
         return Probe(
             self.free, watched, np.zeros(rows), np.zeros((rows, len(self.free))), np.zeros((2, count)),
-            np.full((2, count), LOG_SMOOTHING), new_planes(self.graph), np.zeros(count), np.zeros(count), vector,
+            new_planes(self.graph), np.zeros(count), np.zeros(count), vector,
             np.zeros(2 * len(vector) + 2 * len(self.graph.member)),
         )  # fmt: skip
 
@@ -105,12 +115,15 @@ class LocalSearch:
             slopes = slopes - probe.slopes[:, implicit] @ (solve @ slopes[self.equations])
         return self.signs * (probe.results - self.ends), self.signs[:, None] * slopes
 
-    def climb(self, values: np.ndarray, margin: float, stopped: Callable[[], bool]) -> Candidate:
+    def climb(
+        self, values: np.ndarray, margin: float, stopped: Callable[[], bool], box: np.ndarray | None = None
+    ) -> Candidate:
         """A local optimum near the quantities `values`, `margin` inside every set. It may be infeasible."""
-        point = np.clip(np.nan_to_num(values[self.free]), self.low, self.high)
+        ends = np.array([self.low, self.high]) if box is None else np.clip(box[:, self.free], self.low, self.high)
+        point = np.clip(np.nan_to_num(values[self.free]), *ends)
         point[self.binary] = point[self.binary].round()
         latest: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
-        inside, rows = (margin * self.is_set)[self.inequalities], self.inequalities
+        inside, rows = (margin * self.margin_share)[self.inequalities], self.inequalities
 
         def at(moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             key = moving.tobytes()
@@ -131,7 +144,7 @@ class LocalSearch:
                 moving,
                 jac=lambda x: at(x)[1][0].copy(),
                 method="SLSQP",
-                bounds=np.c_[self.low, self.high][self.moving],
+                bounds=np.sort(ends.T[self.moving]) + np.array([0, 1e-14]),
                 constraints={"type": "ineq", "fun": lambda x: at(x)[0][rows] - inside, "jac": lambda x: at(x)[1][rows]},
                 callback=stop_if_asked,
                 options={"maxiter": MOST_ITERATIONS, "ftol": max(margin / 10, 1e-14)},
@@ -139,6 +152,12 @@ class LocalSearch:
         conditions = at(moving)[0]
         violation = max(-conditions[rows].min(initial=0), abs(conditions[self.equations]).max(initial=0))
         return Candidate(-conditions[0], violation, self.probe.values.copy())
+
+    def central_point(self, random: np.random.Generator) -> np.ndarray:
+        """Quantities, of which only the free ones are set: at random, away from the ends."""
+        values = np.zeros(len(self.graph.kind))
+        values[self.free] = self.low + (self.high - self.low) * random.uniform(0.2, 0.8, len(self.free))
+        return values
 
     def answer(self, values: np.ndarray) -> np.ndarray:
         """The program's outputs at the quantities `values`."""

@@ -22,7 +22,9 @@ class Log(NamedTuple):
 
 
 def new_log() -> Log:
-    return Log(np.zeros(2, np.int64), np.empty(MOST_STEPS, "<i4"), np.empty(MOST_STEPS, "<f8"), np.empty(MOST_WORDS, "<f4"))
+    return Log(
+        np.zeros(2, np.int64), np.empty(MOST_STEPS, "<i4"), np.empty(MOST_STEPS, "<f8"), np.empty(MOST_WORDS, "<f4")
+    )
 
 
 @kernel

@@ -1,8 +1,8 @@
 """The inequalities that hold on a box, and the bound that any multipliers on them prove.
 
 A row has a code, 8 * index + type. Types 0 and 1: a quantity's lower and upper end. Types 2 to 5: the four McCormick
-planes of a product; type 2 also says that a gate is at least its operand. Type 6: a cut of a convex set, which comes with
-a vector. Every row is valid whatever its vector, so nothing that a solver says can make a bound wrong.
+planes of a product; type 2 also says that a gate is at least its operand. Type 6: a cut of a convex set, which comes
+with a vector. Every row is valid whatever its vector, so nothing that a solver says can make a bound wrong.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oom_milp.program.program import Shape
-from oom_milp.search.graph import GATE, TINY, Graph, Planes, magnitude, pull
+from oom_milp.search.graph import GATE, SPAN_SHARE, TINY, Graph, Planes, magnitude, pull
 from oom_milp.search.jit import kernel
 
 BALL, SEMIDEFINITE, LOG_SUM = map(int, Shape)
@@ -38,11 +38,13 @@ def vector_length(graph: Graph, code: int) -> int:
         return 0
     index = code // TYPES
     members = np.int64(graph.set_start[index + 1]) - np.int64(graph.set_start[index])
-    return int(np.sqrt(members) + 0.5) if graph.shape[index] == SEMIDEFINITE else members
+    return int(np.sqrt(members) + 0.5) if graph.shape[index] == SEMIDEFINITE else int(members)
 
 
 @kernel
-def subtract_row(graph: Graph, box: np.ndarray, code: int, vector: np.ndarray, y: float, weights: np.ndarray) -> tuple[float, float]:
+def subtract_row(
+    graph: Graph, box: np.ndarray, code: int, vector: np.ndarray, y: float, weights: np.ndarray
+) -> tuple[float, float]:
     """For the row a . quantities <= b, take y a from `weights`. Returns y b, and the size of all that was rounded."""
     q, kind = code // TYPES, code % TYPES
     if kind < ENVELOPE:
@@ -91,6 +93,19 @@ def subtract_row(graph: Graph, box: np.ndarray, code: int, vector: np.ndarray, y
 
 
 @kernel
+def _row_span(graph: Graph, planes: Planes, code: int, vector: np.ndarray) -> float:
+    index = code // TYPES
+    if code % TYPES != CUT:
+        return planes.span[index]
+    span, length = 0.0, vector_length(graph, code)
+    first = np.int64(graph.set_start[index])
+    for i in range(np.int64(graph.set_start[index + 1]) - first):
+        entry = vector[i // length] * vector[i % length] if graph.shape[index] == SEMIDEFINITE else vector[i]
+        span += abs(entry) * planes.span[graph.member[first + i]]
+    return span
+
+
+@kernel
 def proved_bound(graph: Graph, box: np.ndarray, planes: Planes, target: int, rows: Rows, weights: np.ndarray) -> float:
     """A rigorous upper bound on a quantity (target = 2 q + 1) or on minus that quantity (target = 2 q).
 
@@ -102,7 +117,10 @@ def proved_bound(graph: Graph, box: np.ndarray, planes: Planes, target: int, row
     bound = size = 0.0
     for r in range(len(rows.code)):
         if rows.code[r] >= 0 and rows.multiplier[r] > 0:
-            limit, row_size = subtract_row(graph, box, rows.code[r], rows.vector[r], np.float64(rows.multiplier[r]), weights)
+            limit, row_size = subtract_row(
+                graph, box, rows.code[r], rows.vector[r], np.float64(rows.multiplier[r]), weights
+            )
+            row_size += rows.multiplier[r] * _row_span(graph, planes, rows.code[r], rows.vector[r]) * SPAN_SHARE
             bound, size = bound + limit, size + row_size
     bound += pull(graph, planes, weights)
     for q in range(len(weights)):

@@ -9,6 +9,7 @@ from oom_milp.search.jit import kernel
 from oom_milp.search.rows import BALL, ENVELOPE, LOG_SUM
 
 JACOBI_SWEEPS = 6
+SEGMENT_STEPS = 16
 
 
 @kernel
@@ -40,8 +41,38 @@ def least_eigenpair(graph: Graph, index: int, values: np.ndarray, scratch: np.nd
 
 
 @kernel
-def set_excess(graph: Graph, box: np.ndarray, index: int, values: np.ndarray, vector: np.ndarray, scratch: np.ndarray) -> float:
-    """How far `values` lie beyond the set's best cut, whose vector is written to `vector`."""
+def _log_sum_excess(graph: Graph, index: int, values: np.ndarray, vector: np.ndarray) -> tuple[float, float]:
+    """The tangent is taken about where the segment from the centre to `values` leaves the set."""
+    first, last = np.int64(graph.set_start[index]), np.int64(graph.set_start[index + 1])
+    depth, pole = -graph.level[index], np.inf
+    for i in range(first, last):
+        depth += graph.weight[i] * np.log(graph.centre[i])
+        if values[graph.member[i]] < graph.centre[i]:
+            pole = min(pole, graph.centre[i] / (graph.centre[i] - values[graph.member[i]]))
+    along, fall = 0.0, 0.0
+    if depth > 0:
+        step = 1.0 if pole > 1 + 1e-9 else 0.9 * pole
+        for _ in range(SEGMENT_STEPS):
+            along, fall = step, 0.0
+            for i in range(first, last):
+                fall -= graph.weight[i] * np.log1p(along * (values[graph.member[i]] / graph.centre[i] - 1))
+            if abs(fall - depth) < 0.05 * depth or (along == 1 and fall < depth):
+                break
+            step = min(along * np.sqrt(depth / max(fall, 0.1 * depth)), (along + 3 * pole) / 4, 1.0)
+    slope = 0.0
+    for i in range(first, last):
+        shift = values[graph.member[i]] - graph.centre[i]
+        tangent = graph.weight[i] / max(graph.centre[i] + along * shift, 1e-30)
+        vector[i - first], slope = tangent, slope - tangent * shift
+    excess = fall - depth + (1 - along) * slope
+    return excess, max(slope - excess, 1e-300)
+
+
+@kernel
+def set_excess(
+    graph: Graph, index: int, values: np.ndarray, vector: np.ndarray, scratch: np.ndarray
+) -> tuple[float, float]:
+    """Write the set's best cut to `vector`. Returns how far `values` lie beyond it, and the centre inside it."""
     first, level = np.int64(graph.set_start[index]), graph.level[index]
     count = np.int64(graph.set_start[index + 1]) - first
     if graph.shape[index] == BALL:
@@ -51,22 +82,13 @@ def set_excess(graph: Graph, box: np.ndarray, index: int, values: np.ndarray, ve
         norm = np.sqrt(norm) + 1e-300
         for i in range(count):
             vector[i] = values[graph.member[first + i]] / norm
-        return norm - level
+        return norm - level, level + 1e-300
     if graph.shape[index] == LOG_SUM:
-        mass = logarithm = reached = 0.0
-        for i in range(count):
-            member, weight = graph.member[first + i], graph.weight[first + i]
-            scratch[i] = max(values[member], 0.1 * weight * box[1, member], 1e-30)
-            mass, logarithm = mass + weight, logarithm + weight * np.log(scratch[i])
-        scale = np.exp(min(max((logarithm - level) / mass, -20.0), 20.0))  # moves the tangent point onto the boundary
-        for i in range(count):
-            vector[i] = min(scale * graph.weight[first + i] / scratch[i], 1e30)
-            reached += scale * graph.weight[first + i] / scratch[i] * values[graph.member[first + i]]
-        return level - logarithm + mass * (1 + np.log(scale)) - reached
+        return _log_sum_excess(graph, index, values, vector)
     least, eigenvector = least_eigenpair(graph, index, values, scratch)
     for i in range(len(eigenvector)):
         vector[i] = eigenvector[i]
-    return level - least
+    return level - least, level + 1e-300
 
 
 @kernel

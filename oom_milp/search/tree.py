@@ -15,10 +15,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from gmpy2 import mpq
 
 from oom_milp.program.program import Program
 from oom_milp.rational import Rational, round_up
-from oom_milp.search.contract import CLOSED, UNSOLVED, Workspace, apply_multipliers, contract, new_workspace
+from oom_milp.search.blame import NO_SPLIT
+from oom_milp.search.contract import CLOSED, Workspace, apply_multipliers, contract, new_workspace
 from oom_milp.search.frontier import Frontier, Node
 from oom_milp.search.graph import new_graph, root_box
 from oom_milp.search.halt import Halt
@@ -29,12 +31,14 @@ from oom_milp.search.record import encode
 THREADS = min(os.cpu_count() or 1, 2)
 LARGEST_SWEEP = 32
 MARGINS = (1e-9, 1e-7, 1e-12, 0.0)  # inside the sets, tried in turn until a point survives exact arithmetic
-NEARLY_FEASIBLE = 1e-5
+NEARLY_FEASIBLE, LEAST_IMPROVEMENT = 1e-5, 1e-9
+PIVOTS_PER_CLIMB = 2000
 
 
 class Outcome(NamedTuple):
     box: np.ndarray
-    quantity: int  # to split, or CLOSED or UNSOLVED
+    rests: np.ndarray
+    quantity: int  # to split, or CLOSED or NO_SPLIT
     at: float
     pivots: int
     point: np.ndarray
@@ -63,7 +67,7 @@ class Search:
     def upper_bound(self) -> Rational | None:
         """None if no point is feasible. Boxes were cut off below `cutoff`, so the bound is never under it."""
         bound = max(self.frontier.bound(), self.cutoff)
-        return None if bound == -math.inf else self.program.offset + self.program.scale * type(self.gap)(bound)
+        return None if bound == -math.inf else self.program.offset + self.program.scale * mpq(bound)
 
     def raise_cutoff(self, value: Rational | None) -> None:
         if value is not None:
@@ -78,7 +82,7 @@ class Search:
         """Look for a better point near `values`."""
         for margin in MARGINS:
             found = self.local.climb(values, margin, self.halt.__bool__)
-            if found.violation > NEARLY_FEASIBLE or not found.objective > self.best + 1e-7:
+            if found.violation > NEARLY_FEASIBLE or not found.objective > self.best + LEAST_IMPROVEMENT:
                 return
             before, values = self.best, found.values
             self.raise_cutoff(self.accept(self.local.answer(values)))
@@ -87,6 +91,8 @@ class Search:
 
     def sweeps(self, node_limit: float) -> Iterator[None]:
         """Search until no box is open, the limit is reached or the halt is raised. Pauses after each sweep."""
+        if self.best == -math.inf and node_limit and not self.halt:  # the root contracts far better with a cutoff
+            self.climb(self.local.central_point(self.random))
         with ThreadPoolExecutor(THREADS) as pool:
             while not self.halt and self.nodes < node_limit:
                 size = int(min(2 + self.nodes // 8, LARGEST_SWEEP, node_limit - self.nodes))
@@ -111,28 +117,32 @@ class Search:
         for helper in helpers:
             helper.result()
         for place in range(len(nodes)):
-            box, quantity, at, pivots, point, record = outcomes[place]
+            box, rests, quantity, at, pivots, point, record = outcomes[place]
             self.nodes, self.pivots = self.nodes + 1, self.pivots + pivots
             if self.write:
                 self.write(record)
-            if quantity == UNSOLVED:
+            if quantity == NO_SPLIT:
                 self.climb(point)
                 self.frontier.abandon(box)
             elif quantity != CLOSED:
-                self.frontier.split(box, quantity, at)
+                self.frontier.split(box, rests, quantity, at)
 
     def _explore(self, outcome: Outcome) -> None:
-        """Climb from the relaxation's point, and from a random point of the box. Failures make the next try later."""
+        """Climb from the relaxation's point, and from a random point within the box. Failures delay the next try."""
         before = self.best
         self.climb(outcome.point)
         if not self.halt:
-            self.climb(self.random.uniform(*outcome.box))
+            inside = self.local.climb(
+                self.random.uniform(*np.sort(outcome.box, 0)), MARGINS[0], self.halt.__bool__, outcome.box
+            )
+            self.climb(inside.values)
         self.climbs = 0 if self.best > before else self.climbs + 1
-        self.next_climb = self.pivots + 2000 * (1 + self.climbs)
+        self.next_climb = self.pivots + PIVOTS_PER_CLIMB * (1 + self.climbs)
 
     def _visit(self, node: Node, work: Workspace, cutoff: float, thorough: bool) -> Outcome:
         graph, box = self.graph, node.box()
         box[0, graph.objective] = max(box[0, graph.objective], cutoff)
+        work.rests[:] = node.rests
         quantity, at, pivots, solved = contract(graph, box, work)
         point = work.optimum.copy()
         if quantity != CLOSED and (thorough or not solved) and not self.halt:
@@ -141,4 +151,4 @@ class Search:
             if not apply_multipliers(graph, box, work, rows):
                 quantity = CLOSED
         record = encode(node.number, cutoff, work.log, quantity, at) if self.write else b""
-        return Outcome(box, quantity, at, pivots, point, record)
+        return Outcome(box, work.rests.copy(), quantity, at, pivots, point, record)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -53,7 +54,7 @@ class ParametricClass:
         self.sizes, self.stationary = Sizes(*sizes).checked(), stationary
         given = {"initial": initial, "transition": transition, "emission": emission, "action_emission": action_emission}
         given = {name: t.tolist() if isinstance(t, np.ndarray) else t for name, t in given.items() if t is not None}
-        self.declared: dict[str, Any] = ({"parameters": dict(parameters)} if parameters else {}) | given
+        self.declared: dict[str, Any] = deepcopy(({"parameters": dict(parameters)} if parameters else {}) | given)
         self.emission_depends_on_action = action_emission is not None
         self._reader = RowReader(parameters or {})
         if self.emission_depends_on_action:

@@ -21,11 +21,14 @@ from oom_milp.rational import decimal, is_semidefinite
 from oom_milp.sets.classes import ModelClass
 
 OTHER_SET = "the likelihood set (--set likelihood) needs no such assumption"
+SMALLEST_ALPHA = 1e-12
 
 
 def require_alpha(alpha: float | None) -> None:
     if alpha is not None and not 0 < alpha <= 1:
         raise InputError(f"alpha is {alpha}; it must lie in (0, 1]")
+    if alpha is not None and alpha < SMALLEST_ALPHA:
+        raise InputError(f"alpha is {alpha}; below {SMALLEST_ALPHA:g}, floats cannot tell it from 0")
 
 
 def require_moment_assumptions(models: ModelClass, reward: Reward) -> None:

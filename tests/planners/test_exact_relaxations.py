@@ -71,7 +71,7 @@ def assert_in_box(box, values):
 
 
 def assert_in_sets(program, values):
-    for shape, members, level, weights in program.sets:
+    for shape, members, level, weights, _ in program.sets:
         vector = values[list(members)]
         if shape == Shape.BALL:
             assert np.linalg.norm(vector) <= level + TOLERANCE

@@ -86,7 +86,7 @@ class Relaxation:
     def cut_at(self, values: np.ndarray, touching: bool = False) -> int:
         """Add a cut for each set that `values` violate, or with `touching` for every set. Returns their number."""
         cuts = new_rows(self.graph, len(self.graph.shape))
-        find_cuts(self.graph, self.box, values, cuts, np.zeros(2 * cuts.vector.shape[1]))
+        find_cuts(self.graph, values, cuts, np.zeros(2 * cuts.vector.shape[1]))
         if touching:
             cuts.code[:] = TYPES * np.arange(len(cuts.code)) + CUT
         self.add_cuts(cuts := select(cuts, cuts.code >= 0))
