@@ -11,9 +11,12 @@ import numpy as np
 
 from oom_milp.learning.settings import Settings
 from oom_milp.learning.task import Task
+from oom_milp.markup import html_cell, html_table
 from oom_milp.planners.protocol import Plan, Status
 from oom_milp.pomdp import Policy
 from oom_milp.sets import ConfidenceSet, Problem
+
+MOST_ROUNDS_SHOWN = 15
 
 
 class Stream(IntEnum):
@@ -128,6 +131,25 @@ class Run:
             unlucky = f"the data were unlucky, which has probability at most delta = {settings.delta:g}"
             causes.append(unlucky if settings.proved else "the radii, which have no proof, are too small")
         return f"No model fits the data of {last.first_iteration - 1:,} iterations: {'; or '.join(causes)}."
+
+    def _repr_html_(self) -> str:
+        places = np.linspace(0, len(self.rounds) - 1, min(len(self.rounds), MOST_ROUNDS_SHOWN)).round().astype(int)
+        columns = "round", "iteration", "value", "upper bound", "true value", "suboptimality", "truth in set"
+        rows = [
+            (
+                r.index,
+                r.first_iteration,
+                r.plan.value,
+                r.plan.upper_bound,
+                r.true_value,
+                r.suboptimality,
+                r.truth_in_set,
+            )
+            for r in (self.rounds[place] for place in places)
+        ]
+        caption = f"Run, {self.ending.replace('_', ' ')}: {self.iterations:,} iterations in {len(self.rounds):,} rounds"
+        caption += f", of which {len(rows)} are shown" * (len(rows) < len(self.rounds))
+        return html_table(f"{caption}. {self.explanation or ''}", columns, (map(html_cell, row) for row in rows))
 
     def __repr__(self) -> str:
         return f"Run({self.ending}: {self.iterations:,} iterations in {len(self.rounds)} rounds)"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oom_milp.errors import InputError
+from oom_milp.markup import html_cell, html_table
 from oom_milp.pomdp import POMDP, Policy
 from oom_milp.sets import Problem
 
@@ -69,6 +70,12 @@ class Plan:
     @property
     def gap(self) -> float | None:
         return None if self.value is None or self.upper_bound is None else self.upper_bound - self.value
+
+    def _repr_html_(self) -> str:
+        fields = ("status", "value", "upper_bound", "gap", "certified", "nodes", "seconds")
+        cells = [html_cell(getattr(self, name)) for name in fields]
+        facts = html_table("Plan", [name.replace("_", " ") for name in fields], [cells])
+        return facts + (self.policy.html(self.model.names if self.model else None) if self.policy else "")
 
 
 Planner = Callable[[Problem, Request], Plan]

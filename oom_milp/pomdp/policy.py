@@ -8,7 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from oom_milp.errors import InputError
+from oom_milp.markup import html_cell, html_table
+from oom_milp.pomdp.model import Names
 from oom_milp.pomdp.sizes import Sizes
+
+MOST_ROWS_SHOWN = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +56,24 @@ class Policy:
 
     def __hash__(self) -> int:
         return hash(self.key())
+
+    def html(self, names: Names | None = None) -> str:
+        """The tree as a table, with a column for each of the first few steps."""
+        label, O, H = (names or Names()).label, len(self.actions[0]), len(self.actions)
+        steps = max((h for h in range(1, H + 1) if O**h <= MOST_ROWS_SHOWN), default=1)
+
+        def cell(seen: tuple[int, ...]) -> str:
+            text = f"see {label('observations', seen[-1])} → play {label('actions', self(seen))}"
+            return html_cell(text, rows=O ** (steps - len(seen)))
+
+        rows = (
+            [cell(seen[: h + 1]) for h in range(steps) if not any(seen[h + 1 :])] for seen in np.ndindex((O,) * steps)
+        )
+        caption = "Policy" if steps == H else f"Policy: {steps} of {H} steps"
+        return html_table(caption, [f"step {h + 1}" for h in range(steps)], rows)
+
+    def _repr_html_(self) -> str:
+        return self.html()
 
     def __repr__(self) -> str:
         return f"Policy(horizon {len(self.actions)}, first actions {self.actions[0].tolist()})"
