@@ -1,0 +1,88 @@
+"""`oom-milp report`."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oom_milp.cli.common import JsonOption, QuietOption, print_json, say, status_line
+from oom_milp.errors import InputError
+
+
+class Format(StrEnum):
+    PNG = "png"
+    SVG = "svg"
+    PDF = "pdf"
+
+
+PAGES = ("html", "htm")
+
+
+def command(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A stored run or sweep.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="The page; or, ending in .png, .svg or .pdf, one picture. [default: DIR/report.html]",
+        ),
+    ] = None,
+    parameters: Annotated[
+        list[str] | None,
+        typer.Option("--parameter", metavar="NAME", help="Give two unknowns to draw the set in. The page lists them."),
+    ] = None,
+    frames: Annotated[int, typer.Option(min=2, metavar="N", help="The most rounds that the slider stops at.")] = 40,
+    figures: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Also save each figure here.")] = None,
+    format: Annotated[Format, typer.Option(case_sensitive=False, help="Of those figures.")] = Format.PNG,
+    round: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="The round that saved figures show. [default: the last]")
+    ] = None,
+    as_json: JsonOption = False,
+    quiet: QuietOption = False,
+) -> None:
+    """Write one HTML page, which works offline, for a run or a sweep.
+
+    \b
+    Examples:
+      oom-milp report runs/two-state
+      oom-milp report runs/two-state --figures figures --format pdf --round 15
+      oom-milp report sweeps/lock --out lock.html
+    """
+    from oom_milp import files, report
+    from oom_milp.files import runs, sweeps
+
+    out = out or directory / "report.html"
+    kind, title, index = out.suffix[1:].lower(), directory.resolve().name, -1 if round is None else round
+    if out.is_dir() or kind not in (*PAGES, *Format):
+        raise InputError(f"--out is {out}; it must name a file that ends in .html, .png, .svg or .pdf")
+    if round is not None and kind in PAGES and not figures:
+        raise InputError("--round is for --figures, or for a picture as --out; the page has a slider")
+    if (directory / sweeps.HEADER).is_file():
+        if parameters or round is not None:
+            raise InputError(f"--parameter and --round are for a run, and {directory} holds a sweep")
+        curves = report.SweepFigures(sweeps.read_sweep(directory))
+        saved = curves.every() if figures else {}
+        main = report.sweep_page(curves.sweep, title) if kind in PAGES else curves.curve()
+    elif (directory / runs.HEADER).is_file():
+        drawn = report.RunFigures(run := files.read_run(directory), parameters)
+        saved = drawn.every(index) if figures else {}
+        with status_line(quiet) as show:
+            news = lambda done, total: show(f"drawn {done} of {total} rounds")  # noqa: E731
+            main = report.run_page(run, title, parameters, frames, news) if kind in PAGES else drawn.overview(index)
+    else:
+        raise InputError(f"{directory} holds no run and no sweep; `learn --out` and `sweep --out` make them")
+
+    written = {out: main} | {Path(figures or "", f"{name}.{format}"): figure for name, figure in saved.items()}
+    for path, content in written.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str):
+            path.write_text(content, "utf-8", "backslashreplace")
+        else:
+            content.savefig(path)
+    if as_json:
+        print_json({"format_version": files.FORMAT_VERSION, "files": list(map(str, written))})
+    else:
+        say("\n".join(f"Wrote {path}" for path in written))

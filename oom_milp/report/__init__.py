@@ -1,0 +1,14 @@
+"""Figures of runs and sweeps, and the HTML page that holds them. Needs the `report` extra."""
+
+from importlib.util import find_spec
+
+from oom_milp.errors import InputError
+
+if not (find_spec("matplotlib") and find_spec("jinja2")):
+    raise InputError("a report needs Matplotlib and Jinja2: pip install 'oom-milp[report]'")
+
+from oom_milp.report.page import run_page, sweep_page
+from oom_milp.report.runs import RunFigures
+from oom_milp.report.sweeps import SweepFigures
+
+__all__ = ["RunFigures", "SweepFigures", "run_page", "sweep_page"]
