@@ -13,20 +13,23 @@ from numba import njit
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 # No kernel allocates, so reference counting, which would cost more than a pivot, is left out.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INNER = _OPTIONS | {"no_cpython_wrapper": True}
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    return njit(**_OPTIONS, **options)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A function that only other compiled functions call."""
-    return njit(fastmath=False, **_INNER)(function)
+    return _compile(function, no_cpython_wrapper=True, fastmath=False)
 
 
 def loose_kernel(function: Callable[..., Any]) -> Any:
     """A kernel whose arithmetic may be reordered, because no bound depends on it."""
-    return njit(**_INNER | {"fastmath": {"reassoc", "contract", "nsz"}})(function)
+    return _compile(function, no_cpython_wrapper=True, fastmath={"reassoc", "contract", "nsz"})
 
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """A function that Python calls. It is compiled once, and cached on disk."""
     function.__qualname__ += "_" + _SOURCES.hexdigest()[:12]
-    return njit(cache=True, fastmath=False, **_OPTIONS)(function)
+    return _compile(function, cache=True, fastmath=False)

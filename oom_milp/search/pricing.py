@@ -8,12 +8,23 @@ import numpy as np
 
 from oom_milp.search.graph import GATE, PRODUCT, Graph, Planes, pull
 from oom_milp.search.jit import kernel
-from oom_milp.search.rows import BALL, CUT, ENVELOPE, SEMIDEFINITE, TYPES, new_rows, subtract_row, vector_length
+from oom_milp.search.rows import (
+    BALL,
+    CUT,
+    ENVELOPE,
+    LOG_SUM,
+    SEMIDEFINITE,
+    TYPES,
+    new_rows,
+    subtract_row,
+    vector_length,
+)
 from oom_milp.search.separate import envelope_excess, set_excess
 from oom_milp.search.tableau import ROW, Tableau, add_multiple, inner
 
 # Violations that are let pass, as shares of a range, for each unit of slack.
-COLUMN_SLACK, SET_SLACK, ROW_SLACK = 20.0, 3.0, 0.1
+COLUMN_SLACK, ROW_SLACK, SET_SLACK = 20.0, 0.1, 3.0
+LOG_SLACK = 25.0  # a sum of logarithms has many members, and its cuts converge slowly
 
 
 class Scratch(NamedTuple):
@@ -83,7 +94,8 @@ def worst_row(
         elif graph.shape[index] == SEMIDEFINITE and code >= 0:
             continue
         excess, depth = set_excess(graph, index, values, scratch.trial, scratch.matrix)
-        matters = excess * prices[index] > worthwhile or excess > SET_SLACK * slack * depth
+        tolerance = slack * (LOG_SLACK if graph.shape[index] == LOG_SUM else SET_SLACK)
+        matters = excess * prices[index] > worthwhile or excess > tolerance * depth
         if matters and excess > 1e-14 and (code < 0 or excess > 2 * worst * depth):
             code, violation, worst = TYPES * index + CUT, excess, excess / (2 * depth)
             for i in range(vector_length(graph, code)):

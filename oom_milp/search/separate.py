@@ -10,6 +10,7 @@ from oom_milp.search.rows import BALL, ENVELOPE, LOG_SUM
 
 JACOBI_SWEEPS = 6
 SEGMENT_STEPS = 16
+HELD_SHARE = 0.15
 
 
 @kernel
@@ -41,31 +42,48 @@ def least_eigenpair(graph: Graph, index: int, values: np.ndarray, scratch: np.nd
 
 
 @kernel
-def _log_sum_excess(graph: Graph, index: int, values: np.ndarray, vector: np.ndarray) -> tuple[float, float]:
+def _fall(graph: Graph, index: int, change: np.ndarray, along: float) -> float:
+    """How far a sum of logarithms falls as each member goes from its centre to centre * (1 + along * change)."""
+    first, fall = np.int64(graph.set_start[index]), 0.0
+    for i in range(len(change)):
+        fall -= graph.weight[first + i] * np.log1p(along * change[i])
+    return fall
+
+
+@kernel
+def _log_sum_excess(
+    graph: Graph, index: int, values: np.ndarray, vector: np.ndarray, scratch: np.ndarray
+) -> tuple[float, float]:
     """The tangent is taken about where the segment from the centre to `values` leaves the set."""
-    first, last = np.int64(graph.set_start[index]), np.int64(graph.set_start[index + 1])
-    depth, pole = -graph.level[index], np.inf
-    for i in range(first, last):
-        depth += graph.weight[i] * np.log(graph.centre[i])
-        if values[graph.member[i]] < graph.centre[i]:
-            pole = min(pole, graph.centre[i] / (graph.centre[i] - values[graph.member[i]]))
-    along, fall = 0.0, 0.0
-    if depth > 0:
-        step = 1.0 if pole > 1 + 1e-9 else 0.9 * pole
-        for _ in range(SEGMENT_STEPS):
-            along, fall = step, 0.0
-            for i in range(first, last):
-                fall -= graph.weight[i] * np.log1p(along * (values[graph.member[i]] / graph.centre[i] - 1))
-            if abs(fall - depth) < 0.05 * depth or (along == 1 and fall < depth):
-                break
-            step = min(along * np.sqrt(depth / max(fall, 0.1 * depth)), (along + 3 * pole) / 4, 1.0)
-    slope = 0.0
-    for i in range(first, last):
-        shift = values[graph.member[i]] - graph.centre[i]
-        tangent = graph.weight[i] / max(graph.centre[i] + along * shift, 1e-30)
-        vector[i - first], slope = tangent, slope - tangent * shift
-    excess = fall - depth + (1 - along) * slope
-    return excess, max(slope - excess, 1e-300)
+    first, depth = np.int64(graph.set_start[index]), -graph.level[index]
+    change = scratch[: graph.set_start[index + 1] - first]
+    for i in range(len(change)):
+        depth += graph.weight[first + i] * np.log(graph.centre[first + i])
+    # A member near 0 would take the whole cut to itself, so members are held off 0 if the point stays outside.
+    for least in (HELD_SHARE - 1, -np.inf):
+        pole = np.inf
+        for i in range(len(change)):
+            change[i] = max(values[graph.member[first + i]] / graph.centre[first + i] - 1, least)
+            pole = min(pole, -1 / change[i]) if change[i] < 0 else pole
+        along = 0.0 if depth <= 0 else 1.0 if pole > 1 + 1e-9 else 0.9 * pole
+        fall = _fall(graph, index, change, along)
+        if fall > 1.1 * depth or pole > 1 / (1 - HELD_SHARE) + 1e-9:
+            break
+    for _ in range(SEGMENT_STEPS):
+        if depth <= 0 or abs(fall - depth) < 0.05 * depth or (along == 1 and fall < depth):
+            break
+        along = min(along * np.sqrt(depth / max(fall, 0.1 * depth)), (along + 3 * pole) / 4, 1.0)
+        fall = _fall(graph, index, change, along)
+    excess, inside = fall - depth, depth - fall
+    for i in range(len(change)):
+        centre = graph.centre[first + i]
+        touching = max(centre * (1 + along * change[i]), 1e-30)
+        vector[i] = slope = graph.weight[first + i] / touching
+        excess, inside = (
+            excess + slope * (touching - values[graph.member[first + i]]),
+            inside + slope * (centre - touching),
+        )
+    return excess, max(inside, 1e-300)
 
 
 @kernel
@@ -84,7 +102,7 @@ def set_excess(
             vector[i] = values[graph.member[first + i]] / norm
         return norm - level, level + 1e-300
     if graph.shape[index] == LOG_SUM:
-        return _log_sum_excess(graph, index, values, vector)
+        return _log_sum_excess(graph, index, values, vector, scratch)
     least, eigenvector = least_eigenpair(graph, index, values, scratch)
     for i in range(len(eigenvector)):
         vector[i] = eigenvector[i]

@@ -1,7 +1,7 @@
 """Branch and bound.
 
-Each sweep takes the boxes with the best bounds. Every one is contracted and then closed or split. At intervals, and
-whenever contraction cannot solve a relaxation, HiGHS solves the whole one, and local search starts from its point.
+Each sweep takes the boxes with the best bounds. Every one is contracted, and then closed or split. HiGHS solves the
+whole relaxation of the leading box at intervals, and whenever contraction could not. Local search starts from its point.
 Sweeps are fixed by counts of work, not by the clock, so the answer does not depend on the threads.
 """
 
@@ -30,8 +30,8 @@ from oom_milp.search.record import encode
 
 THREADS = min(os.cpu_count() or 1, 2)
 LARGEST_SWEEP = 32
-MARGINS = (1e-9, 1e-7, 1e-12, 0.0)  # inside the sets, tried in turn until a point survives exact arithmetic
-NEARLY_FEASIBLE, LEAST_IMPROVEMENT = 1e-5, 1e-9
+MARGINS = (1e-9, 1e-8, 1e-12, 0.0)  # inside the sets, tried in turn until a point survives exact arithmetic
+NEARLY_FEASIBLE, LEAST_IMPROVEMENT = 1e-3, 1e-9
 PIVOTS_PER_CLIMB = 2000
 
 
@@ -80,9 +80,15 @@ class Search:
 
     def climb(self, values: np.ndarray) -> None:
         """Look for a better point near `values`."""
-        for margin in MARGINS:
+        found = None
+        for least_margin in MARGINS:
+            # An ill-conditioned climb ends a little outside the sets, so the next one aims further in.
+            margin = max(least_margin, 10 * found.violation) if found and least_margin else least_margin
             found = self.local.climb(values, margin, self.halt.__bool__)
-            if found.violation > NEARLY_FEASIBLE or not found.objective > self.best + LEAST_IMPROVEMENT:
+            if (
+                found.violation > NEARLY_FEASIBLE
+                or not found.objective > self.best + found.violation + LEAST_IMPROVEMENT
+            ):
                 return
             before, values = self.best, found.values
             self.raise_cutoff(self.accept(self.local.answer(values)))
@@ -108,7 +114,7 @@ class Search:
 
         def work(workspace: Workspace) -> None:
             for place, node in queue:
-                outcome = outcomes[place] = self._visit(node, workspace, cutoff, thorough=due and place == 0)
+                outcome = outcomes[place] = self._visit(node, workspace, cutoff, leads=place == 0, due=due)
                 if due and place == 0 and outcome.quantity != CLOSED:
                     self._explore(outcome)
 
@@ -139,13 +145,13 @@ class Search:
         self.climbs = 0 if self.best > before else self.climbs + 1
         self.next_climb = self.pivots + PIVOTS_PER_CLIMB * (1 + self.climbs)
 
-    def _visit(self, node: Node, work: Workspace, cutoff: float, thorough: bool) -> Outcome:
+    def _visit(self, node: Node, work: Workspace, cutoff: float, leads: bool, due: bool) -> Outcome:
         graph, box = self.graph, node.box()
         box[0, graph.objective] = max(box[0, graph.objective], cutoff)
         work.rests[:] = node.rests
         quantity, at, pivots, solved = contract(graph, box, work)
         point = work.optimum.copy()
-        if quantity != CLOSED and (thorough or not solved) and not self.halt:
+        if quantity != CLOSED and leads and (due or not solved) and not self.halt:
             rows, values = solve_relaxation(graph, box, work.planes, work.lp.rows, self.halt.remaining)
             point = point if values is None else values
             if not apply_multipliers(graph, box, work, rows):
