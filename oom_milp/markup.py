@@ -1,4 +1,4 @@
-"""Small HTML tables for notebooks. Users' text stays text."""
+"""Users' text made safe to show, and small HTML tables for notebooks."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from html import escape
 
 def printable(text: str) -> str:
     """On one line, with control characters spelled out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def html_cell(value: object, rows: int = 1, tag: str = "td") -> str:

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from oom_milp.markup import printable
+
 if TYPE_CHECKING:
     from oom_milp.planners import Progress
 
@@ -40,7 +42,7 @@ class ExitStatus(IntEnum):
 
 def plain(text: str) -> str:
     """`text` with control characters spelled out, so that a user's names cannot drive the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def say(text: str) -> None:

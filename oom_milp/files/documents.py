@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -83,10 +84,14 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _require_shallow(data: Any) -> None:
     level = [data]
     for _ in range(DEEPEST_NESTING):
-        parts = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list))
-        if not (level := [item for part in parts for item in part if isinstance(item, dict | list)]):
+        kinds = set(map(type, level))  # a table's levels are all lists or all numbers, and need no loop in Python
+        if not kinds & {dict, list}:
             return
-    raise RecursionError
+        if kinds != {list}:
+            level = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
+        level = list(chain.from_iterable(level))
+    if {dict, list} & set(map(type, level)):
+        raise RecursionError
 
 
 def read_json(path: str | Path) -> Any:

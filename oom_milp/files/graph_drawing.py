@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
+from oom_milp.markup import printable
 from oom_milp.pomdp import POMDP, Names, Policy
 from oom_milp.pomdp.graph import NEVER, PolicyGraph
 
@@ -22,7 +23,7 @@ class _Drawing:
         self.starts_blind = (self.graph.edges[0] != NEVER).sum() == 1
 
     def label(self, kind: str, index: int) -> str:
-        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in self.names.label(kind, index))
+        return printable(self.names.label(kind, index))
 
     def action(self, h: int, node: int) -> str:
         return "action " * (not self.names.actions) + self.label("actions", self.graph.actions[h][node])

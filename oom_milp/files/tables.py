@@ -15,6 +15,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from oom_milp.markup import printable
+
 Row = Mapping[str, Any]  # a cell is text, a number, a truth value or None
 FORMULA_START = re.compile(r'(^|;)(?=[ "]*[=+@-])')  # some spreadsheets also begin a cell after a semicolon
 
@@ -30,16 +32,12 @@ def _grid(rows: Sequence[Row]) -> tuple[list[str], list[list[Any]]]:
     return columns, [[_cell(row.get(name)) for name in columns] for row in rows]
 
 
-def _one_line(text: str) -> str:
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def _shown(value: Any, style: str) -> str:
     if value is None:
         return "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return format(value, style) if isinstance(value, float) else _one_line(str(value))
+    return format(value, style) if isinstance(value, float) else printable(str(value))
 
 
 def table_text(rows: Sequence[Row], styles: Mapping[str, str] | None = None) -> str:
@@ -47,7 +45,7 @@ def table_text(rows: Sequence[Row], styles: Mapping[str, str] | None = None) -> 
     names, cells = _grid(rows)
     columns = []
     for name, values in zip(names, zip(*cells, strict=True), strict=True):
-        texts = [_one_line(name), *(_shown(value, (styles or {}).get(name, ".6g")) for value in values)]
+        texts = [printable(name), *(_shown(value, (styles or {}).get(name, ".6g")) for value in values)]
         width, left = max(map(cell_len, texts)), any(isinstance(value, str) for value in values)
         pads = (" " * (width - cell_len(text)) for text in texts)
         columns.append([text + pad if left else pad + text for text, pad in zip(texts, pads, strict=True)])
@@ -59,7 +57,7 @@ def _inert(value: Any) -> Any:
         return str(value).lower()
     if value is None or isinstance(value, int | float):
         return value
-    return FORMULA_START.sub(r"\1'", _one_line(str(value)))
+    return FORMULA_START.sub(r"\1'", printable(str(value)))
 
 
 def csv_text(rows: Sequence[Row]) -> str:

@@ -19,9 +19,7 @@ try:
 
     from oom_milp.learning.gym_spaces import element_at, index_of, space_size
 except ModuleNotFoundError as missing:
-    raise ModuleNotFoundError(
-        "Gymnasium is not installed; run: pip install 'oom-milp[gym]'", name=missing.name
-    ) from None
+    raise ModuleNotFoundError("Gymnasium is not installed; run: pip install gymnasium", name=missing.name) from None
 
 ENVIRONMENT_ID = "oom_milp/POMDP-v0"
 AfterEnd = Literal["repeat", "blank"] | None

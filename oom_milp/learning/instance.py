@@ -9,12 +9,11 @@ from functools import cached_property
 from typing import Any
 
 from oom_milp.pomdp import POMDP
-from oom_milp.pomdp.operators import smallest_singular_values
+from oom_milp.pomdp.assumptions import singular_values
 from oom_milp.sets import ModelClass, ParametricClass
 from oom_milp.sets.moments import require_alpha
 
 ALPHA_SHARE = 0.9
-RANK_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +57,7 @@ class Instance:
 
 
 def _alpha_under(model: POMDP) -> float | None:
-    least = float(smallest_singular_values(model).min())
-    if least < RANK_TOLERANCE:
+    least = float(singular_values(model.emission).min())
+    if not least:
         return None
     return round(ALPHA_SHARE * least, 1 - math.floor(math.log10(least)))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oom_milp.pomdp.model import Names
+from oom_milp.pomdp.operators import least_singular_values
 
 RANK_TOLERANCE = 1e-9
 
@@ -19,9 +20,8 @@ class Assumption(NamedTuple):
 
 
 def singular_values(emission: np.ndarray) -> np.ndarray:
-    """sigma_min[h, previous a] of emission[h, previous a, s, o]; 0 with more states than observations."""
-    *steps, S, O = emission.shape
-    least = np.zeros(steps) if S > O else np.linalg.svd(emission, compute_uv=False)[..., -1]
+    """sigma_min[h, previous a] of emission[h, previous a, s, o], with what is only rounding set to 0."""
+    least = least_singular_values(emission)
     return np.where(least < RANK_TOLERANCE, 0, least)
 
 

@@ -11,10 +11,15 @@ from oom_milp.pomdp.model import POMDP
 from oom_milp.rational import inverse
 
 
+def least_singular_values(emission: np.ndarray) -> np.ndarray:
+    """sigma_min[...] of emission[..., s, o]; 0 with more states than observations."""
+    *outer, S, O = emission.shape
+    return np.zeros(outer) if S > O else np.linalg.svd(emission, compute_uv=False)[..., -1]
+
+
 def smallest_singular_values(model: POMDP) -> np.ndarray:
-    """sigma_min of each step's emission, over previous actions too; 0 with more states than observations."""
-    S, _, O, H = model.sizes
-    return np.zeros(H) if S > O else np.linalg.svd(model.emission, compute_uv=False)[..., -1].min(1)
+    """sigma_min of each step's emission, over previous actions too."""
+    return least_singular_values(model.emission).min(1)
 
 
 def first_law(model: POMDP) -> np.ndarray:

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from oom_milp.errors import InputError
 
 if not (find_spec("matplotlib") and find_spec("jinja2")):
-    raise InputError("a report needs Matplotlib and Jinja2: pip install 'oom-milp[report]'")
+    raise InputError("a report needs Matplotlib and Jinja2: pip install matplotlib jinja2")
 
 from oom_milp.report.page import run_page, sweep_page
 from oom_milp.report.runs import RunFigures

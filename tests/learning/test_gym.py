@@ -90,6 +90,5 @@ def test_an_early_end_needs_a_rule():
 def test_a_missing_gymnasium_gives_the_install_command():
     code = "import sys; sys.modules['gymnasium'] = None; import oom_milp.learning.gym"
     assert (
-        "pip install 'oom-milp[gym]'"
-        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+        "pip install gymnasium" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )

@@ -68,4 +68,4 @@ def test_bad_input_is_named_and_harms_nothing(run, sweep, tmp_path, capsys):
 def test_a_missing_library_gives_the_install_command(run):
     script = "import sys; sys.modules['matplotlib'] = None; from oom_milp.cli import main; main()"
     ended = subprocess.run([sys.executable, "-c", script, "report", run], capture_output=True, text=True)
-    assert ended.returncode == 2 and "pip install 'oom-milp[report]'" in ended.stderr
+    assert ended.returncode == 2 and "pip install matplotlib jinja2" in ended.stderr

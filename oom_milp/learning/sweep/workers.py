@@ -72,7 +72,7 @@ def run_on_cluster(cells: Sequence[Cell], job_of: JobOf, scheduler: str) -> Gene
     try:
         import distributed
     except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'oom-milp[dask]'") from None
+        raise InputError("a scheduler needs Dask: pip install distributed") from None
     try:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
