@@ -1,4 +1,4 @@
-"""OOM-UCB's optimistic step with every table unknown: through the pseudoinverse, and in the 2 x 2 closed form.
+"""OOM-UCB's optimistic step with every table unknown: as B = K W, and in the 2 x 2 closed form.
 
 Run: python models/operators.py
 """
