@@ -155,8 +155,9 @@ def random_members(problem, truth, rng, count):
         for _ in range(25):
             near, far = ((near + far) / 2, far) if inside(here + (near + far) / 2 * move) else (near, (near + far) / 2)
         if near:
-            members.append(models.model(here + near * move * (1 if step % 2 else 0.5), problem.reward))
-            here = here + near * move / 2 if inside(here + near * move / 2) else here
+            edge, middle = here + near * move, here + near * move / 2
+            here = middle if inside(middle) else here  # the set need not be convex
+            members.append(models.model(edge if step % 2 else here, problem.reward))
     return members
 
 

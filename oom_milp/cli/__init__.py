@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import importlib
 import os
-import pkgutil
 import sys
 
 import typer
 
-from oom_milp.cli import commands
 from oom_milp.cli.common import ExitStatus, note
 from oom_milp.errors import InputError
 
+COMMANDS = {
+    "learn": "Run OOM-UCB against a model.",
+    "plan": "Solve one optimistic step, with an upper bound.",
+    "verify": "Check a plan's certificate in exact arithmetic.",
+    "audit": "Check each link of the proof on a stored run.",
+    "report": "Draw a run or a sweep as one HTML page.",
+    "sweep": "Run and audit a grid of experiments.",
+    "compare": "Score planners against the exact optimum.",
+    "solve": "Find the optimal policy of a known model.",
+    "inspect": "Show a model's sizes, and which assumptions it meets.",
+    "convert": "Write a model as JSON or as .pomdp.",
+}
 HELP = """Exact optimistic planning for small POMDPs, and the OOM-UCB loop round it.
 
 Example: oom-milp learn two-state
+
+Each command's --help has examples. Their paths start at the root of a clone.
 
 Exit status: 0 done; 1 a proof or an audit failed; 2 bad input; 3 stopped with the gap open; 130 interrupted.
 """
@@ -44,8 +56,8 @@ def build_app() -> typer.Typer:
     ) -> None:
         pass
 
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.command(module.name)(importlib.import_module(f"{commands.__name__}.{module.name}").command)
+    for name, summary in COMMANDS.items():
+        app.command(name, short_help=summary)(importlib.import_module(f"{__name__}.commands.{name}").command)
     return app
 
 

@@ -4,23 +4,12 @@ import sys
 
 import pytest
 
-from oom_milp.cli import main
 from oom_milp.cli.common import plain
 from oom_milp.files import policy_from_json, problem_from_json, read_model, read_run
 from oom_milp.learning import Learner
 from oom_milp.pomdp import policy_value
 
 LOCK = ["learn", "exit-lock:horizon=4", "--planner=enumerate", "--iterations=1e3"]
-
-
-@pytest.fixture
-def command(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            main([str(argument) for argument in arguments])
-        return ended.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_json_is_one_object_whose_claims_hold(command):

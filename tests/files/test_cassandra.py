@@ -3,8 +3,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from known_models import PUBLIC_FILES, TIGER, models, random_model, rows, seeded
 
 from oom_milp.errors import InputError

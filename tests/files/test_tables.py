@@ -3,8 +3,7 @@ import io
 import json
 
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from oom_milp.files.tables import csv_text, json_rows, table_text
 

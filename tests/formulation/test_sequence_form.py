@@ -1,7 +1,6 @@
 import pyomo.environ as pyo
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from known_models import models, random_model, seeded
 
 from oom_milp.errors import InputError

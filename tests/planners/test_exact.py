@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from exact_problems import ODD_CASES, Case, assert_sound, odd_problem, random_members, reward_range
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from small_models import paths, seeded, seeds
 
+from oom_milp.formulation import build_program
 from oom_milp.planners import Request, Status
 from oom_milp.planners.exact import plan
 from oom_milp.pomdp import Policy, optimal_value
 from oom_milp.sets import ParametricClass
 
 SETS = ("moments", "likelihood")
-HARD = ("fewer states than observations", "three states", "alpha is 1", "stepwise")  # too slow to close in a test
+HARD = ("fewer states than observations", "three states", "stepwise")  # too slow to close in a test
 
 
 def best_by_enumeration(model):
@@ -126,3 +126,20 @@ def test_an_empty_set_is_proved(name):
     problem, _ = odd_problem(ODD_CASES[name], 0)
     found = plan(replace(problem, confidence=replace(problem.confidence, gamma=1e-4)))
     assert (found.status, found.upper_bound, found.model, found.certified) == (Status.EMPTY_SET, None, None, True)
+
+
+@pytest.mark.parametrize("case", [{"sizes": (2, 2, 3, 2)}, {"data": 10**12}, {"known": "some"}])
+def test_problems_with_alpha_1_are_closed(case):
+    assert check_against_members(Case(noise=0, **case), 1, nodes=3000).status is Status.OPTIMAL
+
+
+def test_classes_built_from_one_edited_list_get_their_own_programs():
+    problem, truth = odd_problem(Case((2, 2, 2, 2), data=0), 0)
+    tables = {name: table.tolist() for name, table in truth.tables().items()} | {"initial": [1, 0]}
+    first = replace(problem, models=ParametricClass(truth.sizes, **tables))
+    tables["initial"].reverse()
+    second = replace(problem, models=ParametricClass(truth.sizes, **tables))
+    assert build_program(first).quantities != build_program(second).quantities
+    for each, initial in ((first, [1.0, 0.0]), (second, [0.0, 1.0])):
+        best = optimal_value(replace(truth, initial=np.array(initial)))
+        assert plan(each, Request(gap=1e-9)).upper_bound == pytest.approx(best, abs=1e-8)

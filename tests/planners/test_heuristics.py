@@ -16,8 +16,7 @@ from heuristic_problems import (
     some_model,
     some_problem,
 )
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from oom_milp.errors import InputError
 from oom_milp.planners import Request, Status

@@ -59,6 +59,14 @@ def test_odd_problems_get_a_member_and_a_valid_bound(name):
     assert_sound(problem, found, plan(problem, request).value)
 
 
+@pytest.mark.parametrize("case", [{}, {"sizes": (2, 2, 2, 1)}, {"data": 10**12}, {"known": "some"}])
+def test_alpha_1_gets_a_member_and_a_valid_bound(case):
+    problem, _ = odd_problem(Case(noise=0, **case), 0)
+    best, found = plan(problem), plan_milp(problem, Request(node_limit=20), segments=2)
+    assert best.status is Status.OPTIMAL and found.model is not None
+    assert_sound(problem, found, best.value)
+
+
 def test_a_finite_class_is_solved_outright():
     problem, _ = odd_problem(ODD_CASES["finite"], 2)
     found = plan_milp(problem, Request(gap=1e-5), segments=1)

@@ -3,8 +3,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from known_models import TIGER, models, plain_value, random_model, seeded
 from scipy.optimize import linprog
 

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from certificates import Record, Step, vector_length
 from gmpy2 import mpq
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from oom_milp.program.program import ConvexSet, Kind, Program, Quantity, Shape
 from oom_milp.proof import InvalidProof, check_upper_bound

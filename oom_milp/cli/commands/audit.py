@@ -34,8 +34,9 @@ def command(
 
     \b
     Examples:
-      oom-milp audit runs/two-state
-      oom-milp audit runs/two-state --round 12 --check mine.py:my_lemma
+      oom-milp learn two-state --iterations 1e5 --out runs/short
+      oom-milp audit runs/short
+      oom-milp audit runs/short --round 3
     """
     from oom_milp import files
     from oom_milp.files.audits import audit_json, check_row

@@ -57,7 +57,8 @@ def command(
     \b
     Examples:
       oom-milp compare instances/problems/local-trap.json
-      oom-milp compare runs/first --planner alternate --planner mine:plan --csv
+      oom-milp learn exit-lock:horizon=4 --iterations 100 --out runs/brief
+      oom-milp compare runs/brief --planner greedy --planner sample --csv
     """
     from oom_milp.files import FORMAT_VERSION, read_model
     from oom_milp.files.tables import csv_text, json_rows, table_text

@@ -47,9 +47,9 @@ def command(
 
     \b
     Examples:
-      oom-milp report runs/two-state
-      oom-milp report runs/two-state --figures figures --format pdf --round 15
-      oom-milp report sweeps/lock --out lock.html
+      oom-milp learn two-state --iterations 1e5 --out runs/short
+      oom-milp report runs/short
+      oom-milp report runs/short --figures figures --format pdf --round 3
     """
     from oom_milp import files, report
     from oom_milp.files import runs, sweeps

@@ -56,8 +56,8 @@ def command(
 
     \b
     Examples:
-      oom-milp sweep exit-lock --planner enumerate --planner greedy --out sweeps/lock
-      oom-milp sweep 'random:seed={seed}' --radius-scale 1 --radius-scale 0.1 --seeds 20 --out sweeps/radii
+      oom-milp sweep exit-lock:horizon=4 --planner enumerate --planner greedy --out sweeps/exit
+      oom-milp sweep 'random:seed={seed}' --iterations 100 --seeds 3 --out sweeps/random
     """
     given = {name: value for name, value in locals().items() if value is not None}
     from oom_milp import files

@@ -11,13 +11,16 @@ from oom_milp.cli.common import ExitStatus, JsonOption, print_json, say
 
 
 def command(
-    problem: Annotated[Path, typer.Argument(help="A problem file, or a round of a stored run.")],
-    certificate: Annotated[Path, typer.Argument(help="From `plan --certificate` or `learn --certificates`.")],
+    problem: Annotated[Path, typer.Argument(metavar="PROBLEM", help="A problem file, or a round of a stored run.")],
+    certificate: Annotated[Path, typer.Argument(metavar="CERTIFICATE", help="A proof from plan or learn.")],
     as_json: JsonOption = False,
 ) -> None:
     """Check a plan's value and upper bound in exact arithmetic, with no solver. Exits 1 if the proof fails.
 
-    Example: oom-milp verify instances/problems/local-trap.json local-trap.proof
+    \b
+    Example:
+      oom-milp plan instances/problems/local-trap.json --certificate trap.proof
+      oom-milp verify instances/problems/local-trap.json trap.proof
     """
     from oom_milp.files import read_problem
     from oom_milp.planners.verify import verify

@@ -1,0 +1,32 @@
+import ast
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import oom_milp
+
+
+def test_type_checkers_and_users_get_the_same_names():
+    nodes = ast.walk(ast.parse(Path(oom_milp.__file__).read_text("utf-8")))
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module.startswith("oom_milp.")]
+    typed = {alias.asname: getattr(import_module(node.module), alias.name) for node in imports for alias in node.names}
+    assert typed == {name: getattr(oom_milp, name) for name in dir(oom_milp)}
+
+
+def test_the_guide_gives_every_name():
+    guide = (Path(__file__).parents[1] / "docs/api.md").read_text("utf-8")
+    assert not [name for name in oom_milp.__all__ if f"`{name}" not in guide]
+
+
+def test_an_unknown_name_is_an_attribute_error():
+    with pytest.raises(AttributeError, match="planner"):
+        _ = oom_milp.planner
+
+
+def test_importing_loads_no_numerical_library():
+    code = "import sys; from oom_milp import InputError; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "oom_milp" in loaded and not {"numpy", "scipy", "pyomo", "numba", "pydantic"} & set(loaded)
