@@ -85,7 +85,8 @@ def _write(problem: Problem, numbers: dict[str, np.ndarray], notes: Notes) -> py
             flow, answer = _with_likelihood(model, models, confidence, data)
         else:
             flow, answer = _with_moments(model, models, confidence, data)
-        value = write_policy(model, problem.reward, flow.first, capped=isinstance(flow, StateFlow))
+        S, _, O, _ = problem.sizes
+        value = write_policy(model, problem.reward, flow.first, capped=isinstance(flow, StateFlow) or S < O)
     model.answer = pyo.Expression(range(len(answer)), initialize=dict(enumerate(answer)))
     model.objective = pyo.Objective(expr=value, sense=pyo.maximize)
     return model

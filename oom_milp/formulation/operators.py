@@ -66,6 +66,9 @@ def write_operators(
         write = _square_moments if S == O else _tall_moments
         moment = write(writer, h, u[h], f.reshape(A, S, O), frames[h : h + 2], reach)
         steps.append(by_observation(writer, h, moment, frames[h]))
+        for (a, o, i, j), entry in np.ndenumerate(steps[-1] if S < O else []):
+            limit = constant(root_above(S)) * frames[h + 1].extent[i] * reach * frames[h].length[j]
+            writer.imply("B_range", (h, a, o, i, j), -limit, entry, limit)
     return Operators(mixture("first", (), tables.initial, 0), steps * (H - 1) if stationary else steps, frames)
 
 

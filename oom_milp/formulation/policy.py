@@ -94,7 +94,8 @@ class _Induction:
                 worth = self.writer.define("best_value", (*history, a), best + gain)
             best = worth
         if self.capped:
-            self.writer.imply("at_most", history, None, best - dot([self.reach[h]], [belief.chances[o]]), 0)
+            most = self.reach[h] - constant(self.step[h].max() - self.step[h][o].max())
+            self.writer.imply("at_most", history, None, best - dot([most], [belief.chances[o]]), 0)
         return best
 
 

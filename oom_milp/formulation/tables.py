@@ -12,6 +12,7 @@ from oom_milp.program.writer import Expr, Writer, dot, table
 from oom_milp.sets import ParametricClass
 
 EMISSION_PRIORITY = 4  # for splitting: the emission enters every operator, and holds the set's nonconvexity
+TALL_FACTOR = 10  # with S < O the data pin no operator until the emission is known
 
 
 class Tables(NamedTuple):
@@ -41,6 +42,8 @@ def write_tables(model: pyo.ConcreteModel, models: ParametricClass, observed: bo
     shown = set(models.emission.flat)
     emitting = {j for entry in shown for j in entry.slopes}
     whole = {j for entry in shown for j in entry.slopes if observed and entry.slopes == {j: 1} and not entry.constant}
+    S, _, O, _ = models.sizes
+    leading = EMISSION_PRIORITY * (TALL_FACTOR if S < O else 1)
     parameters = []
     for j, (name, low, high) in enumerate(models.parameters):
         if j in fixed:
@@ -48,7 +51,7 @@ def write_tables(model: pyo.ConcreteModel, models: ParametricClass, observed: bo
         elif j in whole and (low, high) == (0, 1):
             parameters.append(writer.binary("unknown", (name,)))
         else:
-            priority = EMISSION_PRIORITY if j in emitting else 1
+            priority = leading if j in emitting else 1
             parameters.append(writer.variable("unknown", (name,), constant(low), constant(high), priority=priority))
     written = {}
     for number, entry in enumerate(models.entries):

@@ -31,6 +31,7 @@ class Blame(NamedTuple):
     total: np.ndarray  # with the blame that is passed down to it
     favour: np.ndarray  # for splitting a free quantity, for each unit of its width
     others: float  # the favour of splitting anything else
+    explicit: float  # 0 if some quantities are implicit: until they are pinned down, deciding gates does nothing
 
 
 def count_unknowns(program: Program, graph: Graph) -> int:
@@ -43,7 +44,15 @@ def new_blame(program: Program, graph: Graph) -> Blame:
     for q, priority in program.priorities:
         favour[q] *= priority
     sharp, broad, direct, total = np.zeros((4, len(graph.kind)))
-    return Blame(sharp, broad, direct, total, favour, min(1.0, count_unknowns(program, graph) / FEW) ** 3)
+    return Blame(
+        sharp,
+        broad,
+        direct,
+        total,
+        favour,
+        min(1.0, count_unknowns(program, graph) / FEW) ** 3,
+        float(not program.implicit),
+    )
 
 
 @kernel
@@ -100,7 +109,7 @@ def choose_split(graph: Graph, box: np.ndarray, blame: Blame, values: np.ndarray
         if graph.kind[q] == GATE:
             candidate, at = int(np.int64(graph.operand[graph.start[q]])), 0.0
             undecided = box[0, candidate] < -GATE_EDGE and box[1, candidate] > GATE_EDGE
-            score = blame.direct[candidate] * GATE_FAVOUR * blame.others * undecided
+            score = blame.direct[candidate] * GATE_FAVOUR * blame.others * undecided * max(keep, blame.explicit)
         elif graph.kind[q] <= BINARY:  # the floor lets every one be split, also where only a convex set is unmet
             fractional = max(min(values[q], 1 - values[q]), 0.0) * (graph.kind[q] == BINARY)
             score = (blame.total[q] + fractional + 1e-15) * blame.favour[q] * width

@@ -22,8 +22,10 @@ from oom_milp.search.tableau import Tableau, new_tableau
 CLOSED = -1
 EMPTIED = 2.0  # in place of the share of a width that a step removed
 MOST_PASSES = 20
-OBJECTIVE_PRECISION, TIGHTENING_PRECISION = 0.002, 0.01
+OBJECTIVE_PRECISION, TIGHTENING_PRECISION = 0.004, 0.01
+SMALL_GAP, TINY_GAP, LOOSE = 0.01, 2e-4, 0.01
 GOOD_PASS = 0.7  # another pass follows one that leaves less than this share of the gap
+GOOD_MEAN_GAIN = 0.2  # or that takes more than this share off the widths
 LEAST_GAIN, GOOD_GAIN = 0.01, 0.05  # shares of a width
 LEAST_PROMISE = 0.01  # the share of all blame that makes an end worth a linear program
 LONGEST_REST = 3
@@ -92,30 +94,38 @@ def _tighten_by_planes(graph: Graph, box: np.ndarray, work: Workspace) -> bool:
 
 
 @kernel
-def _tighten_by_simplex(graph: Graph, box: np.ndarray, work: Workspace, least_promise: float) -> tuple[bool, int]:
-    """Bound the operands that are most to blame, first to last. Returns whether any box is left, and the pivots."""
+def _tighten_by_simplex(
+    graph: Graph, box: np.ndarray, work: Workspace, least_promise: float, stuck: bool
+) -> tuple[float, int]:
+    """Bound the operands that are most to blame, first to last. If the bound is `stuck`, every free quantity is to blame.
+
+    Returns the mean share of a width that went (or EMPTIED), and the pivots.
+    """
     reached, rests, values, pivots, budget = work.reached, work.rests, work.scratch.values, 0, work.budget
+    gained, slack = 0.0, LOOSE / 4 if box[1, graph.objective] - box[0, graph.objective] < TINY_GAP else 2 * LOOSE
     for q in range(len(values)):
         reached[0, q] = reached[1, q] = work.optimum[q]
     for q in work.operands:
         for side in range(2):
             target, width = 2 * q + side, box[1, q] - box[0, q]
             room = min((2 * side - 1) * (box[side, q] - reached[side, q]) / width, 1.0)
-            if not (budget and width > NARROWEST and room > 0.1 and work.blame.total[q] * room > least_promise):
+            promising = work.blame.total[q] * room > least_promise or (stuck and graph.kind[q] <= BINARY)
+            if not (budget and width > NARROWEST and room > 0.1 and promising):
                 continue
             budget -= 1
             if rests[0, target] or work.halt[0]:
                 rests[0, target] = max(rests[0, target], 1) - 1
                 continue
             precision = np.float64(TIGHTENING_PRECISION)
-            made, solved = maximize(graph, box, work.planes, work.lp, work.scratch, target, precision, work.halt)
+            made, solved = maximize(graph, box, work.planes, work.lp, work.scratch, target, precision, slack, work.halt)
             pivots, gain = pivots + made, _tighten(graph, box, work, target, work.lp.rows, np.float64(LEAST_GAIN))
             if gain == EMPTIED:
-                return False, pivots
+                return EMPTIED, pivots
+            gained += gain
             rests[:, target] = 0 if gain > GOOD_GAIN else min(2 * rests[1, target] + 1, LONGEST_REST)
             for x in range(len(values) if solved else 0):
                 reached[0, x], reached[1, x] = min(reached[0, x], values[x]), max(reached[1, x], values[x])
-    return True, pivots
+    return gained / max(work.budget - budget, 1), pivots
 
 
 @entry_point
@@ -136,12 +146,14 @@ def contract(graph: Graph, box: np.ndarray, work: Workspace) -> tuple[int, float
         return CLOSED, 0.0, pivots, solved
     linearize(graph, box, planes)
     inherited = gap = box[1, q] - box[0, q]
-    explained = unexplained = 0.0
+    explained = unexplained = gained = 0.0
     for done in range(MOST_PASSES + 1):
         if not _tighten_by_planes(graph, box, work):
             return CLOSED, 0.0, pivots, solved
+        # Rows are enforced closely only for a tiny gap, or a small one that the products' errors do not explain.
+        slack = min(OBJECTIVE_PRECISION, gap / 2) if gap < (SMALL_GAP if unexplained else TINY_GAP) else LOOSE
         made, solved = maximize(
-            graph, box, planes, lp, work.scratch, 2 * q + 1, np.float64(OBJECTIVE_PRECISION), work.halt
+            graph, box, planes, lp, work.scratch, 2 * q + 1, np.float64(OBJECTIVE_PRECISION), slack, work.halt
         )
         pivots += made
         push(graph, planes, lp.point, work.optimum)
@@ -150,12 +162,14 @@ def contract(graph: Graph, box: np.ndarray, work: Workspace) -> tuple[int, float
         before, gap = gap, box[1, q] - box[0, q]
         explained = charge(graph, planes, blame, work.optimum, work.scratch.weights, lp.rows)
         unexplained = max(gap / 2 - explained, 0.0)
-        if done == MOST_PASSES or work.halt[0] or (done and not gap < GOOD_PASS * before):
+        if done == MOST_PASSES or work.halt[0] or (done and not (gap < GOOD_PASS * before or gained > GOOD_MEAN_GAIN)):
             break
         spread_blame(graph, box, planes, blame, unexplained + 0.3 * explained, np.float64(0))
-        left, made = _tighten_by_simplex(graph, box, work, LEAST_PROMISE * 2 * (unexplained + 1.3 * explained))
+        gained, made = _tighten_by_simplex(
+            graph, box, work, LEAST_PROMISE * 2 * (unexplained + 1.3 * explained), gap > 0.98 * inherited
+        )
         pivots += made
-        if not left:
+        if gained == EMPTIED:
             return CLOSED, 0.0, pivots, solved
     # Splitting a derived quantity need not converge, so it is tried only while the bound is moving.
     keep = np.float64(gap < 0.98 * inherited)

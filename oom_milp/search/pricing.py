@@ -23,8 +23,8 @@ from oom_milp.search.separate import envelope_excess, set_excess
 from oom_milp.search.tableau import ROW, Tableau, add_multiple, inner
 
 # Violations that are let pass, as shares of a range, for each unit of slack.
-COLUMN_SLACK, ROW_SLACK, SET_SLACK = 20.0, 0.1, 3.0
-LOG_SLACK = 25.0  # a sum of logarithms has many members, and its cuts converge slowly
+COLUMN_SLACK, ROW_SLACK, SET_SLACK = 10.0, 0.1, 3.0
+LOG_SLACK = 10.0  # a sum of logarithms has many members, and its cuts converge slowly
 
 
 class Scratch(NamedTuple):
@@ -91,7 +91,7 @@ def worst_row(
                 square += values[graph.member[i]] ** 2
             if square <= (graph.level[index] * (1 + 2 * worst * (prices[index] <= 0))) ** 2:
                 continue
-        elif graph.shape[index] == SEMIDEFINITE and code >= 0:
+        elif code >= 0 and (graph.shape[index] == SEMIDEFINITE or worst > 0.2):  # these cuts are dearer and weaker
             continue
         excess, depth = set_excess(graph, index, values, scratch.trial, scratch.matrix)
         tolerance = slack * (LOG_SLACK if graph.shape[index] == LOG_SUM else SET_SLACK)

@@ -61,19 +61,27 @@ def _log_sum_excess(
         depth += graph.weight[first + i] * np.log(graph.centre[first + i])
     # A member near 0 would take the whole cut to itself, so members are held off 0 if the point stays outside.
     for least in (HELD_SHARE - 1, -np.inf):
-        pole = np.inf
+        pole = 1e6  # where the first member reaches 0
         for i in range(len(change)):
             change[i] = max(values[graph.member[first + i]] / graph.centre[first + i] - 1, least)
             pole = min(pole, -1 / change[i]) if change[i] < 0 else pole
-        along = 0.0 if depth <= 0 else 1.0 if pole > 1 + 1e-9 else 0.9 * pole
+        along = min(1.0, pole * (1 - 1e-12)) if depth > 0 else 0.0
         fall = _fall(graph, index, change, along)
         if fall > 1.1 * depth or pole > 1 / (1 - HELD_SHARE) + 1e-9:
             break
+    # The tangent at any outside point of the segment cuts `values` off, so `along` stays outside as it closes in.
+    inner, trial_fall, trial = 0.0, fall, along
     for _ in range(SEGMENT_STEPS):
-        if depth <= 0 or abs(fall - depth) < 0.05 * depth or (along == 1 and fall < depth):
+        if depth <= 0 or fall < 1.05 * depth:
             break
-        along = min(along * np.sqrt(depth / max(fall, 0.1 * depth)), (along + 3 * pole) / 4, 1.0)
-        fall = _fall(graph, index, change, along)
+        trial *= np.sqrt(1.02 * depth / max(trial_fall, 0.1 * depth))  # right where the fall is quadratic
+        if not inner < trial < along:
+            trial = pole - np.sqrt((pole - inner) * (pole - along))  # right where one logarithm dominates
+        trial_fall = _fall(graph, index, change, trial)
+        if trial_fall < depth:
+            inner = trial
+        else:
+            along, fall = trial, trial_fall
     excess, inside = fall - depth, depth - fall
     for i in range(len(change)):
         centre = graph.centre[first + i]

@@ -11,6 +11,7 @@ import numpy as np
 from oom_milp.search.graph import Graph, Planes, pull, push
 from oom_milp.search.jit import kernel
 from oom_milp.search.pricing import Scratch, express, worst_column, worst_row
+from oom_milp.search.rows import CUT, SEMIDEFINITE, TYPES, Rows, vector_length
 from oom_milp.search.tableau import ROW, Tableau, add_multiple, flip, hold_row, inner, jitter, pivot, ratio_test
 
 SHAKE = 1e-3  # the costs are perturbed by this share of the target's width in all
@@ -45,6 +46,20 @@ def _follow_ray(lp: Tableau, flips: int, fall: float, rest: float) -> int:
 
 
 @kernel
+def _merge_cuts(graph: Graph, rows: Rows) -> None:
+    """Replace the cuts of one set by the cut at their weighted mean vector, which is stronger and shorter to write."""
+    for r in range(len(rows.code)):
+        code = rows.code[r]
+        if code >= 0 and code % TYPES == CUT and rows.multiplier[r] > 0 and graph.shape[code // TYPES] != SEMIDEFINITE:
+            for other in range(r + 1, len(rows.code)):
+                if rows.code[other] == code and rows.multiplier[other] > 0:
+                    rows.multiplier[r] += rows.multiplier[other]
+                    share, rows.code[other] = rows.multiplier[other] / rows.multiplier[r], -1
+                    for i in range(vector_length(graph, code)):
+                        rows.vector[r, i] += share * (rows.vector[other, i] - rows.vector[r, i])
+
+
+@kernel
 def maximize(
     graph: Graph,
     box: np.ndarray,
@@ -53,19 +68,20 @@ def maximize(
     scratch: Scratch,
     target: int,
     precision: float,
+    slack: float,
     halt: np.ndarray,
 ) -> tuple[int, bool]:
     """Leave in `lp.rows` multipliers for `proved_bound` on `target`, good to about `precision` of its width.
 
-    Returns the pivots made, and whether the relaxation was solved.
+    Violations of about `slack` of a row's range are let pass. Returns the pivots made, and whether the relaxation was
+    solved.
     """
     q, side, sign = target // 2, target % 2, 2 * (target % 2) - 1
     ceiling, floor = sign * box[side, q], sign * box[1 - side, q]  # a bound under the floor proves the box empty
     bound = _start(graph, planes, lp, scratch.weights, target, ceiling - floor)
     box[side, q] += sign * FAR  # or this end would soak up the whole multiplier, and hide what lies behind it
-    most_pivots = 100 + 3 * len(lp.held)
-    patience = most_pivots if q == graph.objective else 25 + len(lp.held) // 4
-    slack = min(precision, (ceiling - floor) / 2) if q == graph.objective else precision  # so that any gap can close
+    most_pivots = 100 + (8 if q == graph.objective else 3) * len(lp.held)
+    patience = (25 + len(lp.held) // 4) * (4 if q == graph.objective else 1)
     lines, pivots, last_progress, mark, solved = 0, 0, 0, np.inf, False
     while pivots < min(most_pivots, last_progress + patience) and lines < len(lp.basic) and not halt[0]:
         leaving, code, scale = worst_column(lp, lines, slack), -1, 1.0
@@ -101,4 +117,5 @@ def maximize(
     box[side, q] = sign * ceiling
     for slot in range(len(lp.held)):
         lp.rows.multiplier[slot] = -lp.cost[slot] * lp.row_scale[slot] if lp.held[slot] == ROW else 0.0
+    _merge_cuts(graph, lp.rows)
     return pivots, solved

@@ -1,8 +1,8 @@
 """Branch and bound.
 
 Each sweep takes the boxes with the best bounds. Every one is contracted, and then closed or split. HiGHS solves the
-whole relaxation of the leading box at intervals, and whenever contraction could not. Local search starts from its point.
-Sweeps are fixed by counts of work, not by the clock, so the answer does not depend on the threads.
+whole relaxation of the leading box at intervals, and whenever contraction could not. Local search starts from its
+point. Sweeps are fixed by counts of work, not by the clock, so the answer does not depend on the threads.
 """
 
 from __future__ import annotations
