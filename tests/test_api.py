@@ -30,3 +30,10 @@ def test_importing_loads_no_numerical_library():
     code = "import sys; from oom_milp import InputError; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "oom_milp" in loaded and not {"numpy", "scipy", "pyomo", "numba", "pydantic"} & set(loaded)
+
+
+def test_a_name_or_an_instance_in_place_of_a_model_points_to_the_reader():
+    with pytest.raises(oom_milp.InputError, match="read_model"):
+        oom_milp.learn("two-state")
+    with pytest.raises(oom_milp.InputError, match="read_known_model"):
+        oom_milp.solve(oom_milp.read_model("two-state"))

@@ -19,6 +19,7 @@ import numpy as np
 
 from oom_milp.errors import InputError
 from oom_milp.files.documents import FORMAT_VERSION, Document, read_json, within, write_json
+from oom_milp.files.models import instance_names
 from oom_milp.files.plans import plan_from_json, plan_json
 from oom_milp.files.problems import SetFields, confidence_json, problem_from_json, problem_json
 from oom_milp.files.schema import Tables, tables_json
@@ -192,6 +193,8 @@ def _settings(stored: dict[str, Any]) -> Settings:
 
 def read_problem(path: str | Path) -> Problem:
     """From a problem file, or from the file of one round of a stored run."""
+    if Path(path).suffix.lower() == ".pomdp" or (str(path) in instance_names() and not Path(path).exists()):
+        raise InputError(f"{path} is a model, and a problem also has data; `learn --out` stores one for each round")
     data = read_json(path)
     with within(path):
         if not (isinstance(data, dict) and "round" in data and "after" in data):

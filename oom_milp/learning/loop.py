@@ -55,6 +55,10 @@ class Learner:
         self._source, self._planner = _source_for(task, self.settings), planner_named(self.settings.planner)
         if self.settings.iterations * len(self._collector.probes) > MOST_EPISODES:
             raise InputError(f"iterations is {self.settings.iterations:g}, which makes more than 2^53 episodes")
+        if self.settings.planner in ("exact", "milp"):
+            from oom_milp.formulation import build_program  # the other planners need no Pyomo
+
+            build_program(task.problem(self._first))  # refuses too large a step before any work; round 0 reuses it
         if self.settings.check_truth:
             task.require_learnable_truth()
         truth = task.truth

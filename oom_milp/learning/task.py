@@ -35,6 +35,8 @@ class Task:
     def of(cls, subject: Task | Instance | POMDP) -> Task:
         if isinstance(subject, Task):
             return subject
+        if not isinstance(subject, Instance | POMDP):
+            raise InputError(f"{subject!r:.60} is not a POMDP, an Instance or a Task; read_model(name) gives one")
         instance = Instance.of(subject) if isinstance(subject, POMDP) else subject
         truth = instance.model
         truth.sizes.require_policy_tree()

@@ -36,6 +36,8 @@ class Solution:
 
 def solve(model: POMDP, time_limit: float = TIME_LIMIT) -> Solution:
     """Raises InputError as soon as it is clear that the time limit, in seconds, or the memory will not do."""
+    if not isinstance(model, POMDP):
+        raise InputError(f"solve takes a POMDP, not {type(model).__name__}; read_known_model(name) gives one")
     if not time_limit > 0:
         raise InputError(f"time limit is {time_limit}; it must be positive")
     if model.reward.trajectory is not None:  # no two histories are alike, so there is only the plain tree

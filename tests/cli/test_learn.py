@@ -68,3 +68,14 @@ def test_help_loads_nothing_heavy():
 
 def test_names_cannot_drive_the_terminal():
     assert plain("\x1b[2Jé\n") == "\\x1b[2Jé\n"
+
+
+def test_too_large_a_step_is_refused_before_anything_is_stored(command, tmp_path):
+    status, _, errors = command("learn", "two-state", "--horizon=9", "--out", tmp_path / "run")
+    assert status == 2 and "20,000 variables" in errors and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("model", ["two-state", "tiger.pomdp"])
+def test_a_model_given_as_a_problem_points_to_learn(command, model):
+    status, _, errors = command("plan", model)
+    assert status == 2 and "learn --out" in errors

@@ -14,9 +14,11 @@ from oom_milp.errors import InputError
 
 if TYPE_CHECKING:
     from oom_milp.learning import Learner, Round, Run
+    from oom_milp.planners import Progress
 
 COLUMNS = ("round", "iteration", "length", "value", "bound", "gap", "optimism", "suboptimal", "truth in")
 WIDTHS = (5, 13, 13, 10, 10, 8, 9, 10, 8)
+LONG_PLAN_SECONDS = 5
 ROWS_IN_FULL = 128  # after this many rounds the table thins out, so that its length grows like a logarithm
 
 
@@ -97,10 +99,16 @@ def _play(learner: Learner, table: bool, quiet: bool) -> None:
     for each in learner.rounds:
         report(each)
     with common.status_line(quiet) as show:
-        learner.on_progress = lambda news: show(f"round {len(learner.rounds)}: {common.describe_progress(news)}")
+        learner.on_progress = lambda news: show(_news(learner, news))
         for each in learner:
             report(each)
             show(f"round {each.index + 1}: iteration {each.first_iteration + each.iterations:,}")
+
+
+def _news(learner: Learner, progress: Progress) -> str:
+    unlimited = learner.settings.time_limit is None and learner.settings.node_limit is None
+    advice = " (--time-limit caps each plan)" if unlimited and progress.seconds > LONG_PLAN_SECONDS else ""
+    return f"round {len(learner.rounds)}{advice}: {common.describe_progress(progress)}"
 
 
 def _line(cells: tuple[str, ...]) -> str:
