@@ -97,7 +97,7 @@ def _tighten_by_planes(graph: Graph, box: np.ndarray, work: Workspace) -> bool:
 def _tighten_by_simplex(
     graph: Graph, box: np.ndarray, work: Workspace, least_promise: float, stuck: bool
 ) -> tuple[float, int]:
-    """Bound the operands that are most to blame, first to last. If the bound is `stuck`, every free quantity is to blame.
+    """Bound the operands that are most to blame, first to last. If `stuck`, so is every free quantity.
 
     Returns the mean share of a width that went (or EMPTIED), and the pivots.
     """
