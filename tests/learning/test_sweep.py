@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 from oom_milp.errors import InputError
 from oom_milp.files import read_model
@@ -22,7 +23,8 @@ def mixed_grid():
 
 @pytest.fixture(scope="module")
 def local():
-    return sweep(mixed_grid(), workers=1)
+    with threadpool_limits(2):  # more than a worker has
+        return sweep(mixed_grid(), workers=1)
 
 
 def test_results_do_not_depend_on_the_workers(local):

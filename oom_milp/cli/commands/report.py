@@ -49,7 +49,7 @@ def command(
     Examples:
       oom-milp learn two-state --iterations 1e5 --out runs/short
       oom-milp report runs/short
-      oom-milp report runs/short --figures figures --format pdf --round 3
+      oom-milp report runs/short --round 3 --out optimism.png
     """
     from oom_milp import files, report
     from oom_milp.files import runs, sweeps

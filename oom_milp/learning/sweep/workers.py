@@ -10,6 +10,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from functools import cache
 
+from threadpoolctl import ThreadpoolController
+
 from oom_milp.errors import InputError
 from oom_milp.learning.sweep.grid import Cell
 from oom_milp.learning.sweep.jobs import Job, failure, run_job
@@ -26,8 +28,16 @@ JobOf = Callable[[Cell], Job | Result]  # a result if the job could not be made
 def _run(job: Job | Result, parent: int | None = None) -> Result:
     if parent not in (None, os.getpid()):
         _die_with(parent)
-    with _ONE_AT_A_TIME:
+    # BLAS rounds differently on more threads, and a pool's processes get fewer than the caller's.
+    with _ONE_AT_A_TIME, _libraries().limit(limits=1):
         return job if isinstance(job, Result) else run_job(job)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which must be loaded to be found)
+
+    return ThreadpoolController()
 
 
 @cache
