@@ -56,7 +56,8 @@ def test_every_command_module_is_listed():
 
 def test_links_lead_to_files():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text("utf-8"))]
-    assert links and not [(name_of(page), link) for page, link in links if not (page.parent / link).exists()]
+    broken = [(name_of(page), link) for page, link in links if not (page.parent / link).exists()]
+    assert links and not broken, broken
 
 
 def test_the_readme_lists_every_page_and_gives_the_test_command_of_ci():

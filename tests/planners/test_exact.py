@@ -9,7 +9,9 @@ from exact_problems import ODD_CASES, Case, assert_sound, odd_problem, random_me
 from hypothesis import given, strategies as st
 from small_models import paths, seeded, seeds
 
+from oom_milp.files import read_model
 from oom_milp.formulation import build_program
+from oom_milp.learning import learn
 from oom_milp.planners import Request, Status
 from oom_milp.planners.exact import plan
 from oom_milp.pomdp import Policy, optimal_value
@@ -143,3 +145,9 @@ def test_classes_built_from_one_edited_list_get_their_own_programs():
     for each, initial in ((first, [1.0, 0.0]), (second, [0.0, 1.0])):
         best = optimal_value(replace(truth, initial=np.array(initial)))
         assert plan(each, Request(gap=1e-9)).upper_bound == pytest.approx(best, abs=1e-8)
+
+
+def test_tiger_closes_where_some_episodes_are_nearly_impossible():
+    """With few episodes the optimistic accuracy is near 1, and the likelihood's tangents are steep."""
+    for each in learn(read_model("tiger"), iterations=16).rounds:
+        assert plan(each.problem, Request(node_limit=1000)).status is Status.OPTIMAL
