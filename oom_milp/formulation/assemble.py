@@ -23,6 +23,7 @@ from oom_milp.program.writer import Expr, Notes, new_model, require_room
 from oom_milp.sets import FiniteClass, LikelihoodSet, MomentSet, ParametricClass, Problem
 
 KEPT_TEMPLATES = 8
+WIDE_IF_STATIONARY, WIDE_IF_STEPWISE = 0.15, 0.4  # values of gamma
 _templates: dict[Hashable, Template] = {}
 
 
@@ -58,7 +59,7 @@ def _refuse_if_plainly_too_large(problem: Problem, models: ParametricClass) -> N
     """If no observation can reveal the state, every history has variables of its own. This spares counting them."""
     S, A, O, H = problem.sizes
     if S > 1 and all(entry.slopes or entry.constant for entry in models.emission[:-1].flat):
-        require_room(3 * (A * O) ** (H - 1))
+        require_room((5 if A > 1 else 2) * (A * O) ** (H - 1))
     if isinstance(problem.confidence, MomentSet) and problem.confidence.iterations:
         require_room((H - 2) * A**2 * O**3)
 
@@ -72,7 +73,7 @@ def _shape(problem: Problem) -> Hashable:
     known = models.sizes, models.stationary, repr(models.declared), reward
     if isinstance(confidence, LikelihoodSet):
         return known, confidence.observations.tobytes(), confidence.actions.tobytes()
-    return known, confidence.iterations > 0, confidence.alpha == 1
+    return known, confidence.iterations > 0, confidence.alpha == 1, _is_loose(problem)
 
 
 def _write(problem: Problem, numbers: dict[str, np.ndarray], notes: Notes) -> pyo.ConcreteModel:
@@ -85,11 +86,19 @@ def _write(problem: Problem, numbers: dict[str, np.ndarray], notes: Notes) -> py
             flow, answer = _with_likelihood(model, models, confidence, data)
         else:
             flow, answer = _with_moments(model, models, confidence, data)
-        S, _, O, _ = problem.sizes
-        value = write_policy(model, problem.reward, flow.first, capped=isinstance(flow, StateFlow) or S < O)
+        value = write_policy(
+            model, problem.reward, flow.first, capped=isinstance(flow, StateFlow) or _is_loose(problem)
+        )
     model.answer = pyo.Expression(range(len(answer)), initialize=dict(enumerate(answer)))
     model.objective = pyo.Objective(expr=value, sense=pyo.maximize)
     return model
+
+
+def _is_loose(problem: Problem) -> bool:
+    """Whether the data pin the operators so little that values need caps. Elsewhere caps only slow the search."""
+    (S, _, O, _), confidence = problem.sizes, problem.confidence
+    wide = WIDE_IF_STATIONARY if problem.models.stationary else WIDE_IF_STEPWISE
+    return S < O or (isinstance(confidence, MomentSet) and confidence.gamma >= wide)
 
 
 def _is_two_by_two(models: ParametricClass) -> bool:

@@ -56,8 +56,10 @@ def new_blame(program: Program, graph: Graph) -> Blame:
 
 
 @kernel
-def charge(graph: Graph, planes: Planes, blame: Blame, values: np.ndarray, weights: np.ndarray, rows: Rows) -> float:
-    """From the optimum `values`, and the `weights` that `proved_bound` left. Returns the sum of the sharp charges."""
+def charge(
+    graph: Graph, planes: Planes, blame: Blame, values: np.ndarray, weights: np.ndarray, rows: Rows
+) -> tuple[float, float]:
+    """From the optimum `values`, and the `weights` that `proved_bound` left. Returns the sums of both charges."""
     sharp, broad = blame.sharp, blame.broad
     for q in range(len(sharp)):
         sharp[q], broad[q] = abs(weights[q]), q == graph.objective
@@ -76,7 +78,7 @@ def charge(graph: Graph, planes: Planes, blame: Blame, values: np.ndarray, weigh
         explained, pulled = explained + sharp[q], pulled + broad[q]
     for q in range(len(broad)):
         broad[q] /= pulled
-    return explained
+    return explained, pulled
 
 
 @kernel

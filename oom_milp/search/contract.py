@@ -147,11 +147,13 @@ def contract(graph: Graph, box: np.ndarray, work: Workspace) -> tuple[int, float
     linearize(graph, box, planes)
     inherited = gap = box[1, q] - box[0, q]
     explained = unexplained = gained = 0.0
+    errors = np.inf
     for done in range(MOST_PASSES + 1):
         if not _tighten_by_planes(graph, box, work):
             return CLOSED, 0.0, pivots, solved
         # Rows are enforced closely only for a tiny gap, or a small one that the products' errors do not explain.
         slack = min(OBJECTIVE_PRECISION, gap / 2) if gap < (SMALL_GAP if unexplained else TINY_GAP) else LOOSE
+        slack = min(slack, errors + gap / 1000)  # and ever more closely as the box shrinks, or no split would help
         made, solved = maximize(
             graph, box, planes, lp, work.scratch, 2 * q + 1, np.float64(OBJECTIVE_PRECISION), slack, work.halt
         )
@@ -160,7 +162,7 @@ def contract(graph: Graph, box: np.ndarray, work: Workspace) -> tuple[int, float
         if _tighten(graph, box, work, 2 * q + 1, lp.rows, np.float64(0)) == EMPTIED:
             return CLOSED, 0.0, pivots, solved
         before, gap = gap, box[1, q] - box[0, q]
-        explained = charge(graph, planes, blame, work.optimum, work.scratch.weights, lp.rows)
+        explained, errors = charge(graph, planes, blame, work.optimum, work.scratch.weights, lp.rows)
         unexplained = max(gap / 2 - explained, 0.0)
         if done == MOST_PASSES or work.halt[0] or (done and not (gap < GOOD_PASS * before or gained > GOOD_MEAN_GAIN)):
             break

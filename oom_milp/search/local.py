@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import least_squares, minimize
 
 from oom_milp.program.program import Program, Shape
 from oom_milp.search.graph import BINARY, Graph, Planes, linearize, new_planes, propagate, pull
@@ -115,15 +115,10 @@ class LocalSearch:
             slopes = slopes - probe.slopes[:, implicit] @ (solve @ slopes[self.equations])
         return self.signs * (probe.results - self.ends), self.signs[:, None] * slopes
 
-    def climb(
-        self, values: np.ndarray, margin: float, stopped: Callable[[], bool], box: np.ndarray | None = None
-    ) -> Candidate:
-        """A local optimum near the quantities `values`, `margin` inside every set. It may be infeasible."""
-        ends = np.array([self.low, self.high]) if box is None else np.clip(box[:, self.free], self.low, self.high)
-        point = np.clip(np.nan_to_num(values[self.free]), *ends)
-        point[self.binary] = point[self.binary].round()
+    def _tracker(self, point: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+        """`_conditions` as a function of the moving quantities. It remembers, since solvers ask twice."""
         latest: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
-        inside, rows = (margin * self.margin_share)[self.inequalities], self.inequalities
+        point[self.binary] = point[self.binary].round()
 
         def at(moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             key = moving.tobytes()
@@ -132,6 +127,17 @@ class LocalSearch:
                 point[self.moving] = np.nan_to_num(moving)
                 latest[key] = self._conditions(point)
             return latest[key]
+
+        return at
+
+    def climb(
+        self, values: np.ndarray, margin: float, stopped: Callable[[], bool], box: np.ndarray | None = None
+    ) -> Candidate:
+        """A local optimum near the quantities `values`, `margin` inside every set. It may be infeasible."""
+        ends = np.array([self.low, self.high]) if box is None else np.clip(box[:, self.free], self.low, self.high)
+        point = np.clip(np.nan_to_num(values[self.free]), *ends)
+        at, rows = self._tracker(point), self.inequalities
+        inside = (margin * self.margin_share)[rows]
 
         def stop_if_asked(_: np.ndarray) -> None:
             if stopped():
@@ -152,6 +158,24 @@ class LocalSearch:
         conditions = at(moving)[0]
         violation = max(-conditions[rows].min(initial=0), abs(conditions[self.equations]).max(initial=0))
         return Candidate(-conditions[0], violation, self.probe.values.copy())
+
+    def restore(self, values: np.ndarray, stopped: Callable[[], bool]) -> np.ndarray:
+        """Quantities that break the conditions least, in squares. A climb fails if it starts far from a narrow set."""
+        point, rows = np.clip(values[self.free], self.low, self.high), self.inequalities
+        at = self._tracker(point)
+        if self.moving.any() and len(self.ends[rows]):
+            at(
+                least_squares(
+                    lambda x: np.minimum(at(x)[0][rows], 0) * (not stopped()),
+                    point[self.moving],
+                    lambda x: at(x)[1][rows] * (at(x)[0][rows, None] < 0),
+                    (self.low[self.moving], self.high[self.moving]),
+                    max_nfev=MOST_ITERATIONS // 2,
+                ).x
+            )
+        else:
+            at(point[self.moving])
+        return self.probe.values.copy()
 
     def central_point(self, random: np.random.Generator) -> np.ndarray:
         """Quantities, of which only the free ones are set: at random, away from the ends."""

@@ -32,6 +32,7 @@ THREADS = min(os.cpu_count() or 1, 2)
 LARGEST_SWEEP = 32
 MARGINS = (1e-9, 1e-8, 1e-12, 0.0)  # inside the sets, tried in turn until a point survives exact arithmetic
 NEARLY_FEASIBLE, LEAST_IMPROVEMENT = 1e-3, 1e-9
+FIRST_ATTEMPTS = 3
 PIVOTS_PER_CLIMB = 2000
 
 
@@ -96,9 +97,12 @@ class Search:
                 return
 
     def sweeps(self, node_limit: float) -> Iterator[None]:
-        """Search until no box is open, the limit is reached or the halt is raised. Pauses after each sweep."""
-        if self.best == -math.inf and node_limit and not self.halt:  # the root contracts far better with a cutoff
-            self.climb(self.local.central_point(self.random))
+        """Search until no box is open, the limit is reached or the halt is raised. Pauses before each sweep."""
+        for attempt in range(FIRST_ATTEMPTS):  # the root contracts far better with a cutoff
+            if self.best == -math.inf and node_limit and not self.halt:
+                start = self.local.central_point(self.random)
+                self.climb(self.local.restore(start, self.halt.__bool__) if attempt else start)
+        yield
         with ThreadPoolExecutor(THREADS) as pool:
             while not self.halt and self.nodes < node_limit:
                 size = int(min(2 + self.nodes // 8, LARGEST_SWEEP, node_limit - self.nodes))
@@ -118,10 +122,10 @@ class Search:
                 if due and place == 0 and outcome.quantity != CLOSED:
                     self._explore(outcome)
 
-        helpers = [pool.submit(work, workspace) for workspace in self.workspaces[1 : len(nodes)]]
+        others = [pool.submit(work, workspace) for workspace in self.workspaces[1 : len(nodes)]]
         work(self.workspaces[0])
-        for helper in helpers:
-            helper.result()
+        for other in others:
+            other.result()
         for place in range(len(nodes)):
             box, rests, quantity, at, pivots, point, record = outcomes[place]
             self.nodes, self.pivots = self.nodes + 1, self.pivots + pivots

@@ -18,4 +18,4 @@ def warm_up() -> None:
     free = Quantity(Kind.FREE, (), (), -one, one)
     quantities = (free._replace(low=one), free, free, Quantity(Kind.PRODUCT, (1, 2), (), -one, one))
     program = Program(quantities, (ConvexSet(Shape.BALL, (1, 2), one, ()),), 3, 0 * one, one, (), (), (), ("",) * 4)
-    next(Search(program, one, lambda _: None, Halt()).sweeps(1))
+    list(Search(program, one, lambda _: None, Halt()).sweeps(1))

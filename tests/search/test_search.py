@@ -1,0 +1,90 @@
+"""The search on plain bilinear programs, with no POMDP in sight."""
+
+import numpy as np
+import pyomo.environ as pyo
+import pytest
+from gmpy2 import mpq
+from hypothesis import given, settings, strategies as st
+
+from oom_milp.formulation.frames import frame_data
+from oom_milp.program.compiler import Template
+from oom_milp.program.exact import Exact
+from oom_milp.program.writer import Notes, Writer, dot, new_model
+from oom_milp.search import frontier, tree
+from oom_milp.search.halt import Halt
+
+GAP = mpq(1, 10**5)
+
+
+def quadratic_in_ball(matrix):
+    """Maximise x' matrix x in the unit ball. The optimum is the largest eigenvalue, or 0."""
+    model, _ = new_model("quadratic", {}, Notes())
+    writer = Writer(model, "block", "")
+    x = [writer.variable("x", (i,), -1, 1) for i in range(len(matrix))]
+    writer.ball("unit", (), x, 1, 1)
+    value = dot(matrix.ravel().tolist(), [left * right for left in x for right in x])
+    model.answer = pyo.Expression(range(len(x)), initialize=dict(enumerate(x)))
+    model.objective = pyo.Objective(expr=writer.as_variable("value", (), value), sense=pyo.maximize)
+    return Template(model).program([])
+
+
+def maximise(matrix):
+    values = []
+
+    def accept(answer):
+        x = np.array([mpq(entry) for entry in answer])
+        values.extend([x @ matrix.astype(object) @ x] * bool(x @ x <= 1))
+        return max(values, default=None)
+
+    search = tree.Search(quadratic_in_ball(matrix), GAP, accept, Halt())
+    for _ in search.sweeps(10**4):
+        pass
+    return max(values), search.upper_bound(), search.nodes
+
+
+def top_eigenvalue(matrix):
+    return max(np.linalg.eigvalsh((matrix + matrix.T) / 2)[-1], 0)
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.integers(0, 10**6), st.integers(1, 3))
+def test_the_bound_and_the_value_enclose_the_largest_eigenvalue(seed, size):
+    matrix = np.random.default_rng(seed).integers(-9, 10, (size, size))
+    value, bound, _ = maximise(matrix)
+    assert value - 1e-12 <= top_eigenvalue(matrix) <= bound + 1e-12
+    assert bound - value <= GAP
+
+
+MATRIX = np.array([[2, -7, 1], [0, 3, 5], [4, 1, 2]])
+
+
+def test_one_thread_and_two_take_the_same_steps(monkeypatch):
+    monkeypatch.setattr(tree, "THREADS", 2)
+    with_two = maximise(MATRIX)
+    monkeypatch.setattr(tree, "THREADS", 1)
+    assert maximise(MATRIX) == with_two and with_two[2] > 2
+
+
+def test_short_of_memory_it_goes_depth_first_and_loses_no_box(monkeypatch):
+    monkeypatch.setattr(frontier, "MOST_BYTES", 1)
+    value, bound, _ = maximise(MATRIX)
+    assert value <= top_eigenvalue(MATRIX) <= bound <= value + GAP
+
+
+def test_a_constant_that_may_have_been_rounded_is_refused():
+    with pytest.raises(TypeError, match="plain float"):
+        quadratic_in_ball(np.array([[0.1]]))
+
+
+def test_exact_constants_differ_where_their_floats_do_not():
+    above = Exact(1 + mpq(1, 10**30))
+    assert float(above) == 1 and above != 1 and above > 1 and (above - 1).rational == mpq(1, 10**30)
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.integers(0, 10**6), st.integers(1, 5), st.sampled_from([1, 3, 10**12]))
+def test_any_counts_give_an_exactly_invertible_frame(seed, observations, most):
+    counts = np.random.default_rng(seed).integers(0, most, (4, observations))
+    frame = frame_data([counts], stationary=True)
+    assert (frame["dual"][0] @ frame["basis"][0] == np.eye(observations)).all()
+    assert frame["basis"][0].sum(0).tolist() == [1] + [0] * (observations - 1)
