@@ -36,7 +36,7 @@ SHAPES = [
     BASE._replace(horizon=4),
     BASE._replace(kind="stepwise"),
 ]
-RUNS = [("tiger", "likelihood", 1000), ("two-state", "likelihood", 30), ("exit-lock:horizon=4", "moments", 1000)]
+RUNS = [("tiger", "likelihood", 1000), ("two-state", "likelihood", 10**5), ("exit-lock:horizon=4", "moments", 1000)]
 COLUMNS = ("problem", "status", "boxes", "steps", "size", "plan", "with certificate", "verify")
 
 
@@ -50,7 +50,7 @@ def examples() -> Iterator[tuple[str, Problem]]:
 
 def measure(problem: Problem, path: Path, time_limit: float, repeats: int) -> tuple[list[str], bool]:
     first = plan(problem, Request(time_limit=time_limit))
-    plain = Request(node_limit=first.nodes)  # so that every timed run does the same work
+    plain = Request(node_limit=first.nodes or 1)  # so that every timed run does the same work
     proved = replace(plain, certificate=path)
     found, verdict = plan(problem, proved), verify(problem, path)
     jobs = partial(plan, problem, plain), partial(plan, problem, proved), partial(verify, problem, path)

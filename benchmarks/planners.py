@@ -46,7 +46,6 @@ COMPARED = [
     BASE._replace(actions=3, gamma=0.01),
     BASE._replace(horizon=4, gamma=0.01),
     BASE._replace(kind="stepwise", gamma=0.01),
-    BASE._replace(observations=3, gamma=0.01),
 ]
 MEASURED = [BASE, BASE._replace(horizon=5), BASE._replace(observations=3), Shape("stationary", 3, 2, 3, 3, 0.01)]
 NARROW = BASE._replace(gamma=0.01)
