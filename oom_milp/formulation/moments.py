@@ -19,7 +19,7 @@ def moment_data(confidence: MomentSet, stationary: bool) -> dict[str, np.ndarray
     if confidence.iterations:
         first, pairs, triples = confidence.exact_moments
         counts, O = confidence.triple_counts, len(first)
-        # Each step's observation is counted beside the two before it, and beside the one before it.
+        # A step's observation is the last of one block's triples, and the middle of the next block's.
         samples = [confidence.first_counts[None], *(step.reshape(-1, O) for step in counts)]
         samples = [
             np.vstack([before, *(step.sum(4).reshape(-1, O) for step in counts[h : h + 1])])
