@@ -58,7 +58,7 @@ def _data(problem: Problem) -> dict[str, np.ndarray]:
 def _refuse_if_plainly_too_large(problem: Problem, models: ParametricClass) -> None:
     """If no observation can reveal the state, every history has variables of its own. This spares counting them."""
     S, A, O, H = problem.sizes
-    if S > 1 and all(entry.slopes or entry.constant for entry in models.emission[:-1].flat):
+    if S > 1 and all(entry.possible for entry in models.emission[:-1].flat):
         require_room((5 if A > 1 else 2) * (A * O) ** (H - 1))
     if isinstance(problem.confidence, MomentSet) and problem.confidence.iterations:
         require_room((H - 2) * A**2 * O**3)

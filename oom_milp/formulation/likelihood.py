@@ -33,7 +33,7 @@ Outcome = tuple[Stretch, int]
 
 def tally(models: ParametricClass, confidence: LikelihoodSet) -> tuple[Counter[Outcome], Counter[Outcome]]:
     """How often each observation followed each stretch, and how often it was a factor of an episode's probability."""
-    possible = np.vectorize(lambda entry: bool(entry.slopes or entry.constant), otypes=[bool])
+    possible = np.vectorize(lambda entry: entry.possible, otypes=[bool])
     initial, transition, emission = map(possible, (models.initial, models.transition, models.emission))
     followed, factors = Counter[Outcome](), Counter[Outcome]()
     episodes = zip(

@@ -32,6 +32,11 @@ class Entry:
         self.slopes = {index: slope for index, slope in terms.items() if index is not None and slope}
         self.low, self.high = low, high
 
+    @property
+    def possible(self) -> bool:
+        """False if the entry is known to be 0."""
+        return bool(self.slopes or self.constant)
+
     def at(self, values: Sequence[Any] | np.ndarray) -> Rational:
         return self.constant + sum(slope * values[index] for index, slope in self.slopes.items())
 
