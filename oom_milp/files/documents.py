@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from oom_milp.errors import InputError
+from oom_milp.writing import write_text
 
 FORMAT_VERSION = 1
 LARGEST_FILE = 256 * 2**20
@@ -116,9 +116,4 @@ def read_json(path: str | Path) -> Any:
 
 def write_json(path: str | Path, data: dict[str, Any]) -> None:
     """After a kill at any moment, `path` holds all of its old content or all of the new."""
-    draft = Path(path).with_name(f".{Path(path).name}.{os.getpid()}.partial")
-    try:
-        draft.write_text(json.dumps({"format_version": FORMAT_VERSION} | data, allow_nan=False) + "\n", "utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_text(path, json.dumps({"format_version": FORMAT_VERSION} | data, allow_nan=False) + "\n")

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import shutil
-import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 from typing import Annotated, BinaryIO, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from oom_milp.errors import InputError
 from oom_milp.planners.members import Member
 from oom_milp.proof import InvalidProof, require
 from oom_milp.rational import Rational
+from oom_milp.writing import is_stream, naming, replacing
 
 LONGEST_CLAIMS = 2**25  # bytes; the largest policy takes an eighth of this
-MOST_BUFFERED = 2**22  # bytes of records; beyond this they stream to disk
 RATIO = r"^-?[0-9]+(/[1-9][0-9]*)?$"
 Value = Annotated[str, Field(pattern=RATIO, max_length=10**6)]
 Parameter = Annotated[str, Field(pattern=RATIO, max_length=2000)]
@@ -45,20 +43,22 @@ def read_claims(file: BinaryIO) -> Claims:
 
 
 class CertificateWriter(ExitStack):
-    """The claims come first but are known last, so records wait in a scratch file. Nothing partial is left behind."""
+    """The claims come first but are known last, so records wait in a scratch file, which has no name to be left."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self._path = Path(path)
-        if self._path.is_dir() or not self._path.parent.is_dir():
-            raise InputError(f"certificate {path} must name a file in a folder that exists")
-        self._draft = self._path.with_name(f".{uuid.uuid4().hex}.part")
-        self._file = self._draft.open("xb")  # now, so that a folder that refuses it costs no search
-        self.callback(self._draft.unlink, missing_ok=True)
-        self.enter_context(self._file)
-        records = SpooledTemporaryFile(MOST_BUFFERED, dir=str(self._path.parent))  # noqa: SIM115
-        self._records = self.enter_context(records)
-        self.write = self._records.write
+        self._path, folder = path, None if is_stream(path) else Path(path).resolve().parent
+        with naming(path):  # now, so that a folder that refuses it costs no search
+            self._records = TemporaryFile(dir=folder)  # noqa: SIM115
+        self.callback(self._discard_records)
+
+    def _discard_records(self) -> None:
+        with suppress(OSError):  # closing flushes, and would hide a full disk's first error, which names the file
+            self._records.close()
+
+    def write(self, record: bytes) -> None:
+        with naming(self._path):
+            self._records.write(record)
 
     def finish(self, best: Member | None, bound: Rational | None) -> None:
         claims = Claims(
@@ -69,8 +69,7 @@ class CertificateWriter(ExitStack):
             answer=None if best is None else list(map(str, best.answer)),
             policy=None if best is None else [step.ravel().tolist() for step in best.policy.actions],
         )
-        with self._file:
-            self._file.write(claims.model_dump_json().encode() + b"\n")
+        with replacing(self._path) as draft, draft.open("wb") as file:
+            file.write(claims.model_dump_json().encode() + b"\n")
             self._records.seek(0)
-            shutil.copyfileobj(self._records, self._file)
-        self._draft.replace(self._path)
+            shutil.copyfileobj(self._records, file)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from oom_milp.errors import InputError
 from oom_milp.markup import html_cell, html_table
+from oom_milp.planners.outputs import require_certificate_path
 from oom_milp.pomdp import POMDP, Policy
 from oom_milp.sets import Problem
 
@@ -43,6 +44,7 @@ class Request:
     start: POMDP | None = None  # a model to start from, such as the last round's
     certificate: Path | None = None  # where to write a proof
     on_progress: Callable[[Progress], None] | None = None
+    force: bool = False  # let a certificate or an export replace a file of another kind
 
     def __post_init__(self) -> None:
         if not 0 <= self.gap < math.inf:
@@ -53,6 +55,8 @@ class Request:
             raise InputError(f"node limit is {self.node_limit}; it must not be negative")
         if self.seed < 0:
             raise InputError(f"seed is {self.seed}; it must not be negative")
+        if self.certificate is not None:
+            require_certificate_path(self.certificate, self.force)
 
 
 @dataclass(frozen=True, eq=False)

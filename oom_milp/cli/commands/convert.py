@@ -9,6 +9,7 @@ import typer
 
 from oom_milp.cli.common import ModelArgument, say
 from oom_milp.errors import InputError
+from oom_milp.writing import write_text
 
 
 def command(
@@ -44,5 +45,5 @@ def command(
     else:
         content, horizon = cassandra.encode(read_model(model, horizon).model)
     advice = "" if horizon is None else f"Solve it with --horizon {horizon}."
-    out.write_text(cassandra.text(content, advice), "utf-8")
+    write_text(out, cassandra.text(content, advice))
     say(f"Wrote {out}. {advice}".strip())
