@@ -102,8 +102,8 @@ class EnvironmentPlayer:
     """Plays episodes of `horizon` observations in an environment. Its rewards are ignored: the learner has a table.
 
     Spaces may be Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of those; their elements are numbered from 0,
-    the last part fastest. If an episode terminates early, `after_end` says what is seen at the steps that remain:
-    "repeat", the last observation; or "blank", one more observation than the environment has.
+    the last part fastest, and a Dict's keys sorted. If an episode terminates early, `after_end` says what is seen at
+    the steps that remain: "repeat", the last observation; or "blank", one more observation than the environment has.
     """
 
     def __init__(self, env: gymnasium.Env, horizon: int, after_end: AfterEnd = None) -> None:

@@ -1,4 +1,8 @@
-"""Numbers the elements of Gymnasium's discrete spaces from 0, with the last part running fastest."""
+"""Numbers the elements of Gymnasium's discrete spaces from 0, with the last part running fastest.
+
+A Dict's parts come in the order of their sorted keys. Gymnasium's own order depends on its version, and on how the
+space was built.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,13 @@ from oom_milp.errors import InputError
 def _parts(space: gymnasium.Space) -> dict[Any, gymnasium.Space] | None:
     if isinstance(space, spaces.Tuple):
         return dict(enumerate(space.spaces))
-    return dict(space.spaces) if isinstance(space, spaces.Dict) else None
+    if not isinstance(space, spaces.Dict):
+        return None
+    try:
+        keys = sorted(space.spaces)
+    except TypeError:  # keys that have no order, such as numbers beside text
+        keys = sorted(space.spaces, key=str)
+    return {key: space.spaces[key] for key in keys}
 
 
 def _ranges(space: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -34,13 +44,19 @@ def space_size(space: gymnasium.Space, field: str = "space") -> int:
 
 
 def index_of(space: gymnasium.Space, element: Any) -> int:
-    if isinstance(space, spaces.Discrete) and 0 <= element - space.start < space.n:
-        return int(element - space.start)
-    if (parts := _parts(space)) is not None:
-        digits = [index_of(part, element[key]) for key, part in parts.items()]
-        return int(np.ravel_multi_index(digits, [space_size(part) for part in parts.values()]))
-    least, counts = _ranges(space)
-    return int(np.ravel_multi_index(tuple(np.ravel(element - least)), counts.ravel()))
+    """Raises ValueError, TypeError or LookupError if `element` is outside the space."""
+    if isinstance(space, spaces.Discrete) and isinstance(element, int | np.integer):
+        if 0 <= (index := int(element) - int(space.start)) < space.n:  # the common case, without arrays
+            return index
+    elif (parts := _parts(space)) is not None:
+        if len(element) == len(parts):
+            digits = [index_of(part, element[key]) for key, part in parts.items()]
+            return int(np.ravel_multi_index(digits, [space_size(part) for part in parts.values()]))
+    else:
+        (least, counts), entries = _ranges(space), np.asarray(element)
+        if entries.shape == counts.shape and np.all(np.isfinite(entries) & (entries == np.round(entries * 1.0))):
+            return int(np.ravel_multi_index(tuple(np.ravel(entries.astype(int) - least)), counts.ravel()))
+    raise ValueError(f"{element!r} is outside {space}")
 
 
 def element_at(space: gymnasium.Space, index: int) -> Any:

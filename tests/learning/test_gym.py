@@ -68,6 +68,31 @@ def test_discrete_spaces_are_numbered(space, size):
         assert space.contains(element_at(space, index)) and index_of(space, element_at(space, index)) == index
 
 
+@pytest.mark.parametrize(
+    ("space", "outside"),
+    [
+        (spaces.Discrete(3), [1.7, 3, -1, [1], "1", None, np.nan, np.inf]),
+        (spaces.MultiDiscrete([3, 3]), [1, [1], [1, 0.5], [1, 3], [[1, 1]]]),
+        (spaces.MultiBinary(2), [1, [0, 2]]),
+        (spaces.Tuple([spaces.Discrete(2)]), [0, (0, 0), (0.5,)]),
+        (spaces.Dict(door=spaces.Discrete(2)), [{"key": 0}, {"door": 0, "key": 0}]),
+    ],
+)
+def test_an_observation_outside_its_space_is_refused(space, outside):
+    env = gymnasium.Env()
+    env.observation_space, env.action_space = space, spaces.Discrete(1)
+    for observation in outside:
+        env.reset = lambda seed, shown=observation: (shown, {})
+        with pytest.raises(InputError, match="outside its observation_space"):
+            EnvironmentPlayer(env, 1)(lambda seen: 0, np.random.default_rng(0))
+
+
+def test_a_dict_is_numbered_by_its_sorted_keys_however_it_was_built():
+    parts = {"key": spaces.Discrete(3), "door": spaces.Discrete(2)}
+    for space in (spaces.Dict(parts), spaces.Dict(**parts), spaces.Dict(list(parts.items()))):
+        assert index_of(space, {"key": 1, "door": 1}) == 4 and element_at(space, 2) == {"door": 0, "key": 2}
+
+
 def test_a_continuous_space_is_refused():
     with pytest.raises(InputError, match=r"observation_space has Box.*not discrete"):
         environment_task(gymnasium.make("CartPole-v1"), horizon=2, reward=[0, 1])
