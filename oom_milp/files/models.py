@@ -9,7 +9,18 @@ import numpy as np
 
 from oom_milp.errors import InputError
 from oom_milp.files.documents import FORMAT_VERSION, Fields, read_json, within
-from oom_milp.files.schema import KINDS, ClassFields, Setting, Tables, Whole, class_json, setting_json, tables_json
+from oom_milp.files.schema import (
+    KINDS,
+    ClassFields,
+    Setting,
+    Tables,
+    Whole,
+    class_json,
+    reward_json,
+    setting_json,
+    tables_json,
+    without_equal_steps,
+)
 from oom_milp.learning.families import FAMILIES, family_member
 from oom_milp.learning.instance import Instance
 from oom_milp.pomdp import POMDP
@@ -61,9 +72,8 @@ def _filled_in(declared: ClassFields, truth: dict[str, Any], blank: bool) -> Cla
 def model_json(source: POMDP | Instance) -> dict[str, Any]:
     """A model file."""
     model = source if isinstance(source, POMDP) else source.model
-    data = (
-        {"format_version": FORMAT_VERSION} | setting_json(model.sizes, model.names, model.reward) | tables_json(model)
-    )
+    data = {"format_version": FORMAT_VERSION} | setting_json(model.sizes, model.names, model.reward)
+    data |= reward_json(model.reward) | tables_json(model)
     if isinstance(source, Instance):
         steps = {"stationary": source.models.stationary} if isinstance(source.models, ParametricClass) else {}
         extras = {"alpha": source.alpha, "class": steps | class_json(source.models), "learn": dict(source.defaults)}
@@ -96,4 +106,19 @@ def read_model(source: str | Path, horizon: int | None = None) -> Instance:
         return Instance.of(read_for_learning(path, horizon))
     data = read_json(path)
     with within(source):
-        return instance_from_json(data | {"horizon": horizon} if horizon is not None and type(data) is dict else data)
+        if horizon is not None and isinstance(data, dict) and horizon != data.get("horizon"):
+            data = _with_horizon(data, horizon)
+        return instance_from_json(data)
+
+
+def _with_horizon(data: dict[str, Any], horizon: int) -> dict[str, Any]:
+    """A table whose steps are all equal suits any horizon. A class that was stepwise by default stays so."""
+    short, declared = without_equal_steps(data) | {"horizon": horizon}, data.get("class") or {}
+    if not isinstance(declared, dict):
+        return short
+    if isinstance(candidates := declared.get("candidates"), list):
+        candidates = [without_equal_steps(each) if isinstance(each, dict) else each for each in candidates]
+        return short | {"class": declared | {"candidates": candidates}}
+    if any(short.get(name) != data.get(name) for name in Tables.model_fields):
+        return short | {"class": {"stationary": False} | declared}
+    return short

@@ -12,6 +12,7 @@ from oom_milp.pomdp import POMDP, Names, Reward, Sizes
 from oom_milp.sets import FiniteClass, ModelClass, ParametricClass
 
 KINDS = ("states", "actions", "observations")
+STEPWISE_DEPTH = {"reward": 3, "state_reward": 3, "transition": 4, "emission": 3, "action_emission": 4}
 
 
 def _not_boolean(value: Any) -> Any:
@@ -97,6 +98,21 @@ class Setting(Document):
 def tables_json(source: POMDP | Reward) -> dict[str, Any]:
     """The probability tables of a model, or the tables of a reward."""
     return {name: table.astype(float).tolist() for name, table in source.tables().items()}
+
+
+def reward_json(reward: Reward) -> dict[str, Any]:
+    """The tables of a reward, each written once if it is the same at all steps, so that it suits any horizon."""
+    return without_equal_steps(tables_json(reward))
+
+
+def without_equal_steps(data: dict[str, Any]) -> dict[str, Any]:
+    """`data`, with each table that repeats one step throughout written once."""
+    tables = {name: data[name] for name, depth in STEPWISE_DEPTH.items() if _depth(data.get(name)) == depth}
+    return data | {name: steps[0] for name, steps in tables.items() if steps.count(steps[0]) == len(steps)}
+
+
+def _depth(table: Any) -> int:
+    return 1 + _depth(table[0]) if isinstance(table, list) and table else 0
 
 
 def setting_json(sizes: Sizes, names: Names, reward: Reward) -> dict[str, Any]:

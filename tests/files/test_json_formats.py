@@ -44,6 +44,24 @@ def test_instances_problems_and_plans_survive_their_files(name):
     assert files.plan_json(files.plan_from_json(plan, problem)) == plan
 
 
+@pytest.mark.parametrize("name", ["two-state", "tiger"])
+def test_a_written_model_takes_a_new_horizon(name, tmp_path):
+    instance, longer = files.read_model(name), files.model_json(files.read_model(name, 5))
+    step_by_step = files.model_json(instance) | files.tables_json(instance.model.reward)  # as 0.1.0 wrote it
+    for data in (files.model_json(instance), step_by_step):
+        files.write_json(tmp_path / "model.json", data)
+        assert files.model_json(files.read_model(tmp_path / "model.json", 5)) == longer
+
+
+def test_only_equal_steps_take_a_new_horizon(tmp_path):
+    data = files.model_json(files.read_model("two-state").model)
+    files.write_json(path := tmp_path / "model.json", data | {"transition": [data["transition"]] * 2})
+    assert not files.read_model(path).models.stationary and not files.read_model(path, 5).models.stationary
+    files.write_json(path, data | {"reward": [data["reward"], data["reward"], [[0, 0], [0, 0]]]})
+    with pytest.raises(InputError, match="reward"):
+        files.read_model(path, 5)
+
+
 def test_a_policy_needs_one_action_for_every_history():
     sizes = random_model(0).sizes
     rows = files.policy_json(policy := random_policy(0, sizes))
