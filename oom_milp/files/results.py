@@ -7,7 +7,8 @@ from typing import Any
 from oom_milp.files.documents import FORMAT_VERSION
 from oom_milp.files.plans import plan_json, policy_json
 from oom_milp.files.problems import confidence_json, knowledge_json
-from oom_milp.files.runs import SCALARS, settings_json
+from oom_milp.files.runs import SCALARS
+from oom_milp.files.settings import settings_json
 from oom_milp.learning import Run
 from oom_milp.planners.protocol import Status
 
@@ -34,5 +35,6 @@ def run_json(run: Run) -> dict[str, Any]:
         "regret": run.regret,
         "suboptimal_share": run.suboptimal_share(),
         "time_limited_rounds": run.rounds_with(Status.TIME_LIMIT),
+        "limits": [{"round": index} | limits._asdict() for index, limits in run.limits.items()],
         "rounds": rounds,
     }

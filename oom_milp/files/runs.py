@@ -6,16 +6,16 @@ and a round of the likelihood set lists only its own episodes.
 
 from __future__ import annotations
 
-import hashlib
 import json
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from oom_milp.errors import InputError
 from oom_milp.files.documents import FORMAT_VERSION, Document, read_json, within, write_json
@@ -23,14 +23,19 @@ from oom_milp.files.models import instance_names
 from oom_milp.files.plans import plan_from_json, plan_json
 from oom_milp.files.problems import SetFields, confidence_json, problem_from_json, problem_json
 from oom_milp.files.schema import Tables, tables_json
+from oom_milp.files.settings import LimitFields, code_changes, setting_changes, settings_code, settings_json
 from oom_milp.learning import Round, Run, Settings, Task
+from oom_milp.learning.records import Limits
+from oom_milp.planners.user.fingerprint import Fingerprint, digest
 from oom_milp.pomdp import Policy, checks
 from oom_milp.sets import ConfidenceSet, LikelihoodSet, Problem
+from oom_milp.writing import clear_leftovers
 
 HEADER = "run.json"
 ROUND_FILE = re.compile(r"round-(\d+)\.json")
 SCALARS = ("first_iteration", "iterations", "episodes", "gap", "true_value", "truth_in_set")
-RADII_SAMPLES = (1, 10**2, 10**4, 10**6, 10**8)
+CLAIM = re.compile(r"\.claim-[0-9a-f]{16}(-(?P<process>\d{1,9}))?")
+OLD_DRAFT = re.compile(r"\.[0-9a-f]{32}\.part|\..+\.json\.(?P<process>\d{1,9})\.partial")  # as 0.1.0 named them
 
 
 class HeaderFile(Document):
@@ -40,6 +45,7 @@ class HeaderFile(Document):
     true_model: Tables | None
     optimal_value: float | None
     certificates: bool
+    code: dict[str, Fingerprint] = Field(default_factory=dict)  # of each setting that is a user's code
 
 
 class RoundFile(Document):
@@ -53,27 +59,15 @@ class RoundFile(Document):
     plan: dict[str, Any]
     policy: list[Any]  # [h][the observations so far, as the digits of one index]
     after: SetFields
-
-
-def _name(function: Any) -> str:
-    if isinstance(function, partial):
-        return f"{_name(function.func)}{function.args or ''}{function.keywords or ''}"
-    named = function if hasattr(function, "__qualname__") else type(function)
-    return function if isinstance(function, str) else f"{named.__module__}:{named.__qualname__}"
-
-
-def settings_json(settings: Settings) -> dict[str, Any]:
-    """A planner is recorded by its name, and a function for the radii by some of its values."""
-    radii = settings.radii and {str(k): list(map(float, settings.radii(k))) for k in RADII_SAMPLES}
-    given = {field.name: getattr(settings, field.name) for field in fields(settings)}
-    return given | {"planner": _name(settings.planner), "radii": radii}
+    limits: LimitFields | None = None  # by default, the header's
 
 
 class RunDirectory:
-    """The `store` of a run. The run that began here resumes; any other is refused."""
+    """The `store` of a run. The run that began here resumes, also under new limits; any other is refused."""
 
     def __init__(self, path: str | Path, certificates: bool = False) -> None:
         self.path, self.certificates = Path(path), certificates
+        self._limits = Limits()  # of the rounds to come
 
     def round_path(self, index: int) -> Path:
         return self.path / f"round-{index:04}.json"
@@ -82,7 +76,7 @@ class RunDirectory:
         return self.round_path(index).with_suffix(".certificate") if self.certificates else None
 
     def open(self, run: Run, first: ConfidenceSet) -> Sequence[Round]:
-        header = {
+        header: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "settings": settings_json(run.settings),
             "first_problem": problem_json(run.task.problem(first)),
@@ -90,33 +84,44 @@ class RunDirectory:
             "true_model": run.task.truth and tables_json(run.task.truth),
             "certificates": self.certificates,
         }
-        text = json.dumps(header)
+        text, code = json.dumps(header), settings_code(run.settings)
+        self._limits = Limits.of(header["settings"])
         self.path.mkdir(parents=True, exist_ok=True)
+        clear_leftovers(self.path, CLAIM)
         # Of two runs that start here at once, at least one sees the other's claim or its header.
-        claim = self.path / f".claim-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
-        claim.touch()
+        ours = f".claim-{digest(json.dumps([text, code]).encode())[:16]}"
+        (claim := self.path / f"{ours}-{os.getpid()}").touch()
         try:
-            rivals = [path.name for path in self.path.glob(".claim-*") if path != claim]
+            rivals = [path.name for path in self.path.glob(".claim-*") if not path.name.startswith(ours)]
             if (self.path / HEADER).exists():
-                self._require_same(json.loads(text))
+                header = self._resumed(json.loads(text), code)
             elif taken := rivals + [path.name for path in self.path.glob("round-*")]:
                 raise InputError(f"{self.path} holds {taken[0]} of another run; choose another directory")
             else:
-                write_json(self.path / HEADER, header | {"optimal_value": run.optimal_value})
+                write_json(self.path / HEADER, header | {"optimal_value": run.optimal_value, "code": code})
         finally:
             claim.unlink(missing_ok=True)
-        return self.read_rounds(run, first)
+        clear_drafts(self.path)
+        return self.read_rounds(run, first, Limits.of(header["settings"]))
 
-    def _require_same(self, header: dict[str, Any]) -> None:
+    def _resumed(self, wanted: dict[str, Any], code: dict[str, Fingerprint]) -> dict[str, Any]:
+        """The stored header, if it is of the same run. Code that has given no round yet may be mended."""
         stored = read_json(self.path / HEADER)
         with within(self.path / HEADER):
-            settings = HeaderFile.of(stored).settings
-        changes = [
-            f"{name} is {settings.get(name)}" for name, v in header["settings"].items() if settings.get(name) != v
-        ]
-        changes = changes or [f"{name} differs" for name, value in header.items() if stored.get(name) != value]
+            file = HeaderFile.of(stored)
+        changes = setting_changes(file.settings, wanted.pop("settings"))
+        changes = changes or [f"{name} differs" for name, value in wanted.items() if stored.get(name) != value]
+        if not changes and self._count():
+            changes = code_changes(file.code, code)
         if changes:
             raise InputError(f"{self.path} holds another run, whose {' and '.join(changes)}; choose another directory")
+        if file.code != code:
+            write_json(self.path / HEADER, stored | {"code": code})
+        return stored
+
+    def _count(self) -> int:
+        found = (ROUND_FILE.fullmatch(path.name) for path in self.path.iterdir())
+        return max((int(match[1]) + 1 for match in found if match), default=0)
 
     def add(self, finished: Round) -> None:
         before, after = finished.problem.confidence, finished.after
@@ -125,27 +130,31 @@ class RunDirectory:
         data = {"round": finished.index} | {name: getattr(finished, name) for name in SCALARS}
         data["plan"] = plan_json(replace(finished.plan, policy=None))
         data["policy"] = [step.ravel().tolist() for step in finished.policy.actions]
+        data["limits"] = (finished.limits or self._limits)._asdict()
         write_json(self.round_path(finished.index), data | {"after": confidence_json(after)})
 
-    def read_rounds(self, run: Run, first: ConfidenceSet, count: int | None = None) -> list[Round]:
-        """The first `count` rounds of `run`, or all that are stored."""
-        if count is None:
-            found = (ROUND_FILE.fullmatch(path.name) for path in self.path.iterdir())
-            count = max((int(match[1]) + 1 for match in found if match), default=0)
+    def read_rounds(self, run: Run, first: ConfidenceSet, limits: Limits, count: int | None = None) -> list[Round]:
+        """The first `count` rounds of `run`, or all that are stored. `limits` are the header's."""
         rounds: list[Round] = []
-        for index in range(count):
+        for index in range(self._count() if count is None else count):
             if not (path := self.round_path(index)).exists():
                 raise InputError(f"{path} is missing; remove the later rounds to resume from there")
             data = read_json(path)
             with within(path):
-                rounds.append(_round(RoundFile.of(data), run, rounds[-1].after if rounds else first))
+                rounds.append(_round(RoundFile.of(data), run, rounds[-1].after if rounds else first, limits))
                 expected = rounds[-2].first_iteration + rounds[-2].iterations if index else 1
                 if (rounds[-1].index, rounds[-1].first_iteration) != (index, expected):
                     raise InputError("this round does not follow the one before it")
         return rounds
 
 
-def _round(file: RoundFile, run: Run, before: ConfidenceSet) -> Round:
+def clear_drafts(folder: Path) -> None:
+    """Remove what killed processes left half written in a run's or a sweep's folder."""
+    clear_leftovers(folder)
+    clear_leftovers(folder, OLD_DRAFT)
+
+
+def _round(file: RoundFile, run: Run, before: ConfidenceSet, limits: Limits) -> Round:
     problem = run.task.problem(before)
     _, _, O, H = sizes = problem.sizes
     if len(file.policy) != H:
@@ -161,11 +170,12 @@ def _round(file: RoundFile, run: Run, before: ConfidenceSet) -> Round:
         after = before.plus(after.data, after.threshold)
     plan = plan if plan.value is None else replace(plan, policy=policy)
     parts = {"problem": problem, "plan": plan, "policy": policy, "after": after, "optimal_value": run.optimal_value}
+    parts["limits"] = file.limits.limits() if file.limits else limits
     return Round(file.round, **{name: getattr(file, name) for name in SCALARS}, **parts)  # type: ignore[arg-type]
 
 
 def read_run(directory: str | Path, rounds: int | None = None) -> Run:
-    """A stored run, finished or not, with all its rounds or only the first few."""
+    """A stored run, finished or not, with all its rounds or only the first few. Its settings have the latest limits."""
     store = RunDirectory(directory)
     if not (path := store.path / HEADER).is_file():
         raise InputError(f"{directory} holds no run: it has no {HEADER}; `oom-milp learn --out` makes one")
@@ -180,7 +190,14 @@ def read_run(directory: str | Path, rounds: int | None = None) -> Run:
             (),
             header.optimal_value,
         )
-    return replace(run, rounds=tuple(store.read_rounds(run, first.confidence, rounds)))
+    stored = tuple(store.read_rounds(run, first.confidence, Limits.of(header.settings), rounds))
+    latest = stored[-1].limits._asdict() if stored and stored[-1].limits else {}
+    return replace(run, rounds=stored, settings=replace(run.settings, **latest))
+
+
+def run_files(directory: Path) -> list[Path]:
+    """The files that `read_run` reads."""
+    return [directory / HEADER, *directory.glob("round-*.json")]
 
 
 def _settings(stored: dict[str, Any]) -> Settings:

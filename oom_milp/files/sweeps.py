@@ -6,22 +6,28 @@ cells.csv are made afresh from those whenever the sweep stops.
 
 from __future__ import annotations
 
-import hashlib
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from oom_milp.errors import InputError
 from oom_milp.files.documents import Document, read_json, within, write_json
 from oom_milp.files.models import model_json
-from oom_milp.files.runs import settings_json
+from oom_milp.files.runs import clear_drafts
+from oom_milp.files.schema import tables_json
+from oom_milp.files.settings import LimitFields, code_changes, setting_changes, settings_code, settings_json
 from oom_milp.files.tables import csv_text
 from oom_milp.learning import Settings
+from oom_milp.learning.records import Limits
 from oom_milp.learning.sweep import Cell, Grid, Group, Point, Result, Sweep
 from oom_milp.learning.sweep.grid import planner_file
+from oom_milp.planners.registry import planner_fingerprint
+from oom_milp.planners.user.fingerprint import Fingerprint, digest
+from oom_milp.writing import write_text
 
 HEADER, CELLS, SUMMARY_CSV, CELLS_CSV = "sweep.json", "cells", "summary.csv", "cells.csv"
 
@@ -30,8 +36,9 @@ class HeaderFile(Document):
     groups: list[tuple[str, str, float, str]]
     seeds: list[NonNegativeInt]
     epsilon: float
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # with the limits that the sweep began under
     fingerprints: dict[str, dict[str, str]]  # of each instance and planner, by name
+    code: dict[str, Fingerprint] = Field(default_factory=dict)  # of each planner and setting that is a user's code
 
 
 class CellFile(Document):
@@ -41,6 +48,8 @@ class CellFile(Document):
     curve: list[tuple[int, float | None, float, float, float]]
     error: str | None
     seconds: float
+    broken: list[tuple[str, str]] = Field(default_factory=list)
+    limits: LimitFields | None = None  # by default, the header's
 
 
 def _fingerprints(grid: Grid) -> dict[str, dict[str, str]]:
@@ -48,23 +57,35 @@ def _fingerprints(grid: Grid) -> dict[str, dict[str, str]]:
         path = planner_file(spec := grid.planner(name))
         return path.read_bytes() if path else settings_json(Settings(planner=spec))["planner"].encode()
 
-    def instance(name: str) -> bytes:
-        return json.dumps(model_json(grid.instance(name, grid.seeds[0]))).encode()
+    instances = {}
+    for name, subject in grid.instances.items():
+        for seed in grid.seeds if callable(subject) else grid.seeds[:1]:
+            with suppress(Exception):  # that seed's runs will fail, and say why
+                instance = grid.instance(name, seed)
+                model = model_json(instance) | tables_json(instance.model.reward)  # step by step, as in stored digests
+                instances[_instance_key(grid, name, seed)] = digest(json.dumps(model).encode())
+    return {"instance": instances, "planner": {name: digest(planner(name)) for name in grid.planners}}
 
-    return {
-        "instance": {name: hashlib.sha256(instance(name)).hexdigest() for name in grid.instances},
-        "planner": {name: hashlib.sha256(planner(name)).hexdigest() for name in grid.planners},
-    }
+
+def _instance_key(grid: Grid, name: str, seed: int) -> str:
+    return f"{name} of seed {seed}" if callable(grid.instances[name]) and seed != grid.seeds[0] else name
+
+
+def _planner_code(grid: Grid, name: str) -> dict[str, Fingerprint]:
+    return {f"planner {name}": code} if (code := planner_fingerprint(grid.planner(name))) else {}
 
 
 class SweepDirectory:
-    """The `store` of a sweep. The sweep that began here resumes, also with further seeds; any other is refused."""
+    """The `store` of a sweep. The one that began here resumes, also with more seeds or new limits; no other does."""
 
     def __init__(self, path: str | Path) -> None:
         self.path, self._groups = Path(path), dict[Group, int]()
 
     def open(self, grid: Grid, empty: Sweep) -> dict[Cell, Result]:
-        settings = settings_json(Settings(**grid.settings))
+        shared = Settings(**grid.settings)
+        settings, code = settings_json(shared), settings_code(shared)
+        for name in grid.planners:
+            code |= _planner_code(grid, name)
         header = HeaderFile(
             groups=list(empty.groups),
             seeds=list(empty.seeds),
@@ -73,12 +94,15 @@ class SweepDirectory:
                 name: settings[name] for name in grid.settings if name == "iterations" or _unusual(settings, name)
             },
             fingerprints=_fingerprints(grid),
+            code=code,
         )
         finished: dict[Cell, Result] = {}
         if (self.path / HEADER).exists():
-            finished = dict(read_sweep(self.path).finished)
-            if change := _change(_read_header(self.path), header, finished):
+            stored, finished = _read_header(self.path), dict(read_sweep(self.path).finished)
+            played = [cell for cell, result in finished.items() if not result.error]
+            if change := _grid_change(stored, header) or _input_change(stored, header, grid, played):
                 raise InputError(f"{self.path} holds another sweep, whose {change}; choose another directory")
+            header.settings = stored.settings
         else:
             for name in ("run.json", CELLS, SUMMARY_CSV, CELLS_CSV):
                 if (self.path / name).exists():
@@ -86,37 +110,56 @@ class SweepDirectory:
         self.path.mkdir(parents=True, exist_ok=True)
         write_json(self.path / HEADER, header.model_dump(exclude={"description"}))
         (self.path / CELLS).mkdir(exist_ok=True)
+        clear_drafts(self.path)
+        clear_drafts(self.path / CELLS)
+        self._grid, self._code = grid, code
         self._groups = {group: index for index, group in enumerate(empty.groups)}
         return finished
 
     def add(self, result: Result) -> None:
         group, seed = result.cell
-        parts = {name: getattr(result, name) for name in ("measures", "curve", "error", "seconds")}
+        # Each run loads a planner afresh from its address, so an edit would take effect in mid-sweep.
+        if isinstance(self._grid.planner(group.planner), str):
+            for change in code_changes(self._code, _planner_code(self._grid, group.planner)):
+                raise InputError(f"{change}, while the sweep ran; undo that to resume, or choose another directory")
+        parts = {name: getattr(result, name) for name in ("measures", "curve", "error", "seconds", "broken")}
+        parts["limits"] = result.limits._asdict()
         write_json(_cell_path(self.path, self._groups[group], seed), {"group": group, "seed": seed} | parts)
 
     def close(self, sweep: Sweep) -> None:
         for name, rows in {SUMMARY_CSV: sweep.summary_rows(), CELLS_CSV: sweep.cell_rows()}.items():
-            (self.path / name).write_text(csv_text(rows), "utf-8")
+            write_text(self.path / name, csv_text(rows))
 
 
 def _unusual(settings: dict[str, Any], name: str) -> bool:
     return bool(settings[name] != getattr(Settings, name))
 
 
-def _change(stored: HeaderFile, wanted: HeaderFile, finished: dict[Cell, Result]) -> str | None:
-    """A planner or an instance that has given no result yet may be mended."""
+def _grid_change(stored: HeaderFile, wanted: HeaderFile) -> str | None:
     if stored.groups != wanted.groups:
         return "instances, sets, radius scales or planners differ"
     if stored.seeds != wanted.seeds[: len(stored.seeds)]:
         return f"{len(stored.seeds)} seeds are not the first of these"
     if stored.epsilon != wanted.epsilon:
         return f"epsilon is {stored.epsilon}"
-    for name in stored.settings | wanted.settings:
-        if stored.settings.get(name) != wanted.settings.get(name):
-            return f"{name} is {stored.settings.get(name, 'the default')}"
-    for group in dict.fromkeys(cell.group for cell, result in finished.items() if not result.error):
-        for kind, prints in wanted.fingerprints.items():
-            if stored.fingerprints.get(kind, {}).get(name := getattr(group, kind)) != prints[name]:
+    if stored.settings.get("iterations") != wanted.settings.get("iterations"):  # its default is each instance's own
+        return f"iterations is {stored.settings.get('iterations', 'the default')}"
+    return " and ".join(setting_changes(stored.settings, wanted.settings)) or None
+
+
+def _input_change(stored: HeaderFile, wanted: HeaderFile, grid: Grid, played: list[Cell]) -> str | None:
+    """A planner or an instance that has given no result yet may be mended."""
+    if not played:
+        return None
+    planners = dict.fromkeys(cell.group.planner for cell in played)
+    idle = {f"planner {name}" for name in grid.planners if name not in planners}
+    for change in code_changes(stored.code, {name: code for name, code in wanted.code.items() if name not in idle}):
+        return change
+    instances = dict.fromkeys(_instance_key(grid, group.instance, seed) for group, seed in played)
+    for kind, names in {"instance": instances, "planner": planners}.items():
+        old, new = stored.fingerprints.get(kind, {}), wanted.fingerprints[kind]
+        for name in names:
+            if name in old and old[name] != new.get(name):
                 return f"{kind} {name} has changed since"
     return None
 
@@ -140,14 +183,20 @@ def read_sweep(directory: str | Path) -> Sweep:
     for index, group in enumerate(sweep.groups):
         for seed in sweep.seeds:
             if (path := _cell_path(directory, index, seed)).exists():
-                finished[Cell(group, seed)] = _read_result(path, Cell(group, seed))
+                finished[Cell(group, seed)] = _read_result(path, Cell(group, seed), Limits.of(header.settings))
     return replace(sweep, finished=finished)
 
 
-def _read_result(path: Path, cell: Cell) -> Result:
+def sweep_files(directory: Path) -> list[Path]:
+    """The files that `read_sweep` reads."""
+    return [directory / HEADER, *(directory / CELLS).glob("*.json")]
+
+
+def _read_result(path: Path, cell: Cell, limits: Limits) -> Result:
     data = read_json(path)
     with within(path):
         file = CellFile.of(data)
         if (file.group, file.seed) != cell:
             raise InputError("this cell belongs to another sweep; remove it to run it again")
-    return Result(cell, file.measures, tuple(Point(*point) for point in file.curve), file.error, file.seconds)
+    curve, limits = tuple(Point(*point) for point in file.curve), file.limits.limits() if file.limits else limits
+    return Result(cell, file.measures, curve, file.error, file.seconds, tuple(file.broken), limits)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +37,17 @@ class Ending(StrEnum):
     UNFINISHED = "unfinished"
 
 
+class Limits(NamedTuple):
+    """On each plan. They are the only settings that may change when a run or a sweep resumes."""
+
+    time_limit: float | None = None
+    node_limit: int | None = None
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Limits:
+        return cls(*(settings.get(name) for name in cls._fields))
+
+
 @dataclass(frozen=True, eq=False)
 class Round:
     """One plan, and the iterations that used it. What needs a true model is None without one."""
@@ -52,6 +64,7 @@ class Round:
     optimal_value: float | None  # of the true model
     true_value: float | None  # of `policy` in the true model
     truth_in_set: bool | None
+    limits: Limits | None = field(default=None, kw_only=True, repr=False)  # of a stored round; else the settings'
 
     @property
     def optimism(self) -> float | None:
@@ -108,6 +121,12 @@ class Run:
         if self.optimal_value is None:
             return None
         return float(sum(each.iterations * score(each.suboptimality or 0.0) for each in self.rounds))
+
+    @property
+    def limits(self) -> dict[int, Limits]:
+        """Those of round 0, and of each round at which they changed."""
+        used = [each.limits or Limits.of(vars(self.settings)) for each in self.rounds]
+        return {index: now for index, now in enumerate(used) if index == 0 or now != used[index - 1]}
 
     def rounds_with(self, *statuses: Status) -> list[int]:
         return [each.index for each in self.rounds if each.plan.status in statuses]

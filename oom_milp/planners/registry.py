@@ -10,6 +10,7 @@ from typing import Any
 from oom_milp.errors import InputError
 from oom_milp.planners.protocol import Planner
 from oom_milp.planners.user import UserPlanner
+from oom_milp.planners.user.fingerprint import Fingerprint, fingerprint
 
 BUILT_IN = {
     "exact": "oom_milp.planners.exact:plan",
@@ -38,3 +39,11 @@ def planner_named(spec: PlannerSpec) -> Planner:
     if ":" not in spec:
         raise InputError(f"planner {spec!r} is unknown; give one of {', '.join(BUILT_IN)}, or module:function")
     return UserPlanner(spec)
+
+
+def planner_fingerprint(spec: PlannerSpec) -> Fingerprint:
+    """A built-in name has none."""
+    if isinstance(spec, UserPlanner):
+        address = {"the planner's address": spec.function} if isinstance(spec.function, str) else {}
+        return fingerprint(spec.function, spec.directory) | address
+    return {} if isinstance(spec, str) and spec in BUILT_IN else fingerprint(spec)

@@ -12,7 +12,7 @@ import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from oom_milp.files.runs import settings_json
+from oom_milp.files.settings import settings_json
 from oom_milp.learning import Run
 from oom_milp.learning.audit import CLAIMS, EXPLANATIONS
 from oom_milp.learning.sweep import Estimate, Sweep
@@ -70,6 +70,7 @@ def sweep_page(sweep: Sweep, title: str = "A sweep") -> str:
         figures=figures,
         quantities=list(CURVES),
         most=MOST_COMPARISONS,
+        explanations=EXPLANATIONS,
         headline=HEADLINE_MEASURES,
         others=[name for name in measures if name not in HEADLINE_MEASURES],
     )

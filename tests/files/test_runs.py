@@ -41,11 +41,11 @@ KILLED_WHILE_WRITING = """
 import os, pathlib, signal, sys
 from oom_milp.cli import main
 
-def write_half(path, text, encoding, write=pathlib.Path.write_text):
+def write_half(path, text, *options, write=pathlib.Path.write_text):
     if sys.argv[1] in path.name:
-        write(path, text[: len(text) // 2], encoding)
+        write(path, text[: len(text) // 2], *options)
         os.kill(os.getpid(), signal.SIGKILL)
-    write(path, text, encoding)
+    write(path, text, *options)
 
 pathlib.Path.write_text = write_half
 main(sys.argv[2:])
@@ -60,7 +60,8 @@ def test_a_killed_command_resumes_to_the_same_result(tmp_path):
 
     assert attempt("run.json") == attempt("round-0007") == -signal.SIGKILL
     kept = {path: path.read_bytes() for path in tmp_path.glob("round-*")}
-    assert len(kept) == 7 and attempt("none") == 0
+    assert len(kept) == 7 and list(tmp_path.glob(".*")) and attempt("none") == 0
+    assert not list(tmp_path.glob(".*"))
     assert all(path.read_bytes() == content for path, content in kept.items())
     assert without_timings(read_run(tmp_path)) == without_timings(learn(**LOCK, replan=True))
 

@@ -1,6 +1,7 @@
 import os
 import socket
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from oom_milp.errors import InputError
 from oom_milp.files import read_model
 from oom_milp.learning import learn
-from oom_milp.learning.sweep import Estimate, Grid, sweep, workers
+from oom_milp.learning.sweep import Cell, Estimate, Grid, Group, Point, Result, Sweep, sweep, workers
 
 LOCK = read_model("exit-lock:horizon=4")
 PLANNER = "def first(problem):\n    return [c for c in problem.models.candidates if problem.contains(c)][0]\n"
@@ -42,6 +43,33 @@ def test_a_cluster_that_shares_no_files_gives_the_local_results(local, tmp_path,
         grid = Grid({"lock": LOCK}, [0], planners=["mine.py:first"], settings={"iterations": 8})
         remote = sweep(grid, scheduler=cluster.scheduler_address)
     assert not remote.failed and remote.results == sweep(grid, workers=1).results
+
+
+def test_a_cluster_blames_only_the_cell_that_killed_its_worker(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+
+    def run(job):
+        if job.cell.seed == 1:
+            os._exit(1)
+        return job
+
+    def job_of(cell):  # a real job would make each new worker import the whole package
+        return SimpleNamespace(cell=SimpleNamespace(seed=cell.seed), error=None)
+
+    monkeypatch.setattr(workers, "_run", run)
+    cells = [Cell(None, seed) for seed in range(4)]
+    options = {
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "allowed_failures": 0},
+    }
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", **options) as cluster:
+        results = list(workers.run_on_cluster(cells, job_of, cluster.scheduler_address))
+    assert sorted((each.cell.seed, each.error) for each in results) == [
+        (0, None),
+        (1, workers.DIED),
+        (2, None),
+        (3, None),
+    ]
 
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
@@ -96,6 +124,17 @@ def test_intervals_are_students_and_clopper_pearsons():
         exact = tuple(stats.binomtest(yes, 10).proportion_ci())
         assert Estimate.of([index < yes for index in range(10)])[3:] == pytest.approx(exact)
     assert Estimate.of([2.0]) == (1, 0, 2.0, None, None) and Estimate.of([2.0, None]).mean is None
+
+
+def test_an_interval_stays_within_the_range_of_its_measure():
+    group, results = Group("lock", "moments", 1, "exact"), {}
+    for seed, x in enumerate((0.016, 1.0)):
+        measures = dict.fromkeys(("suboptimal_share", "regret", "last_optimism"), x)
+        results[Cell(group, seed)] = Result(Cell(group, seed), measures, (Point(1, x, x, x, x),))
+    done = Sweep((group,), (0, 1), 0, results)
+    assert done.estimate(group, "suboptimal_share")[2:] == (0.508, 0, 1)
+    assert done.estimate(group, "regret").low == done.curve(group, "regret")[1].low == 0
+    assert done.estimate(group, "last_optimism").low == done.curve(group, "optimism")[1].low < -5
 
 
 @pytest.mark.parametrize(

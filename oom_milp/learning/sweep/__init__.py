@@ -12,6 +12,8 @@ from dataclasses import replace
 from typing import Protocol
 
 from oom_milp.errors import InputError
+from oom_milp.learning.records import Limits
+from oom_milp.learning.settings import Settings
 from oom_milp.learning.sweep.grid import Cell, Grid, Group
 from oom_milp.learning.sweep.jobs import Job, failure
 from oom_milp.learning.sweep.measures import Point
@@ -60,9 +62,11 @@ def sweep(
     # Seed by seed, so that a sweep which is cut short has some runs of every group.
     cells = sorted((c for c in whole.cells if c not in finished or finished[c].error), key=lambda cell: cell.seed)
     results = run_locally(cells, job_of, workers) if scheduler is None else run_on_cluster(cells, job_of, scheduler)
+    limits = Limits.of(vars(Settings(**grid.settings)))
     try:
         with closing(results):
             for done, result in enumerate(results, 1):
+                result = replace(result, limits=limits)
                 if store:
                     store.add(result)
                 finished[result.cell] = result

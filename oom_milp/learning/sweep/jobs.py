@@ -31,7 +31,9 @@ class Job(NamedTuple):
 
 
 def failure(cell: Cell, error: BaseException) -> Result:
-    return Result(cell, error=str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
+    if isinstance(error, InputError):
+        return Result(cell, error=str(error))
+    return Result(cell, error=f"{type(error).__name__}: {error}", crashed=True)
 
 
 def run_job(job: Job) -> Result:
@@ -48,6 +50,7 @@ def run_job(job: Job) -> Result:
                     run = learn(instance, **settings | {"planner": f"{copy}:{function}"})
                 except InputError as error:
                     raise InputError(str(error).replace(str(copy), path)) from None
-        return Result(job.cell, *measure(run, epsilon), seconds=time.perf_counter() - began)
+        measures, curve, broken = measure(run, epsilon)
+        return Result(job.cell, measures, curve, seconds=time.perf_counter() - began, broken=broken)
     except Exception as error:
         return failure(job.cell, error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from typing import NamedTuple
 
@@ -10,6 +11,14 @@ from oom_milp.learning.records import Ending, Run
 from oom_milp.planners import Status
 
 Measures = dict[str, bool | int | float | None]
+Broken = tuple[tuple[str, str], ...]  # each link that broke in a run, with its cause
+UNBOUNDED = -math.inf, math.inf
+RANGES = {"suboptimal_share": (0.0, 1.0), "optimism": UNBOUNDED, "last_optimism": UNBOUNDED}
+
+
+def range_of(name: str) -> tuple[float, float]:
+    """The values that a measure or a field of `Point` can take. Most are counts or shortfalls."""
+    return RANGES.get(name, (0.0, math.inf))
 
 
 class Point(NamedTuple):
@@ -22,7 +31,7 @@ class Point(NamedTuple):
     bound: float  # on the regret at the end of that round: the proof's, or under the likelihood set the difference's
 
 
-def measure(run: Run, epsilon: float) -> tuple[Measures, tuple[Point, ...]]:
+def measure(run: Run, epsilon: float) -> tuple[Measures, tuple[Point, ...], Broken]:
     """docs/sweeps.md defines each measure. One that the run did not reach is None."""
     checked, played = audit(run, terms=0), [each for each in run.rounds if each.iterations]
     truth, last = checked.by_link()[Link.TRUTH], played[-1] if played else None
@@ -47,7 +56,8 @@ def measure(run: Run, epsilon: float) -> tuple[Measures, tuple[Point, ...]]:
         "open_rounds": len(run.rounds_with(Status.TIME_LIMIT, Status.NODE_LIMIT, Status.GAP_OPEN)),
         "time_limited_rounds": len(run.rounds_with(Status.TIME_LIMIT)),
     }
-    return measures, _curve(checked)
+    broken = dict.fromkeys((str(check.link), str(check.cause)) for check in checked.broken)
+    return measures, _curve(checked), tuple(broken)
 
 
 def _iterations_needed(run: Run, epsilon: float) -> tuple[int | None, int | None]:

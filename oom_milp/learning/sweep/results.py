@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from oom_milp.learning.records import Limits
 from oom_milp.learning.sweep.grid import Cell, Group
-from oom_milp.learning.sweep.measures import Measures, Point
+from oom_milp.learning.sweep.measures import UNBOUNDED, Broken, Measures, Point, range_of
 
 TAIL = 0.025
 
@@ -23,6 +24,18 @@ class Result:
     curve: tuple[Point, ...] = ()
     error: str | None = None  # why the run failed, in which case it has no measures
     seconds: float = field(default=0.0, compare=False)
+    broken: Broken = ()
+    limits: Limits = field(default_factory=Limits)  # under which it ran
+    crashed: bool = field(default=False, compare=False)  # the error was not one of input; this is not stored
+
+
+class FailedAudit(NamedTuple):
+    """The runs of one group in which links broke for one cause."""
+
+    group: Group
+    cause: str | None  # None in a cell that was stored without it
+    links: list[str]
+    seeds: list[int]
 
 
 class Estimate(NamedTuple):
@@ -33,8 +46,11 @@ class Estimate(NamedTuple):
     high: float | None
 
     @classmethod
-    def of(cls, values: Sequence[float | None]) -> Estimate:
-        """Clopper and Pearson's exact interval for a share of truth values, and Student's for numbers."""
+    def of(cls, values: Sequence[float | None], within: tuple[float, float] = UNBOUNDED) -> Estimate:
+        """Clopper and Pearson's exact interval for a share of truth values, and Student's for numbers.
+
+        Student's is cut to the range `within`. The true mean lies in that range, so the cut loses no confidence.
+        """
         from scipy.special import betaincinv, stdtrit
 
         known = [value for value in values if value is not None]
@@ -49,7 +65,7 @@ class Estimate(NamedTuple):
         if n == 1:
             return cls(n, 0, mean, None, None)
         half = float(stdtrit(n - 1, 1 - TAIL)) * statistics.stdev(known) / math.sqrt(n)
-        return cls(n, 0, mean, mean - half, mean + half)
+        return cls(n, 0, mean, min(mean, max(mean - half, within[0])), max(mean, min(mean + half, within[1])))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,19 +88,31 @@ class Sweep:
     def failed(self) -> list[Result]:
         return [result for result in self.results if result.error]
 
+    @property
+    def failed_audits(self) -> list[FailedAudit]:
+        found: dict[tuple[Group, str | None], FailedAudit] = {}
+        for result in self.results:
+            if result.measures.get("audit_passed") is False:
+                group, seed = result.cell
+                for cause in dict.fromkeys(cause for _, cause in result.broken) or (None,):
+                    each = found.setdefault((group, cause), FailedAudit(group, cause, [], []))
+                    each.links.extend(link for link, why in result.broken if why == cause and link not in each.links)
+                    each.seeds.append(seed)
+        return list(found.values())
+
     def runs(self, group: Group) -> list[Result]:
         """Those that finished and did not fail."""
         results = (self.finished.get(Cell(group, seed)) for seed in self.seeds)
         return [result for result in results if result and not result.error]
 
     def estimate(self, group: Group, measure: str) -> Estimate:
-        return Estimate.of([result.measures.get(measure) for result in self.runs(group)])
+        return Estimate.of([result.measures.get(measure) for result in self.runs(group)], range_of(measure))
 
     def curve(self, group: Group, quantity: str) -> dict[int, Estimate]:
         """One field of `Point`, by iteration."""
         curves = [{point.iteration: getattr(point, quantity) for point in run.curve} for run in self.runs(group)]
         longest = max(curves, key=lambda curve: max(curve, default=0), default={})
-        return {k: Estimate.of([curve.get(k) for curve in curves]) for k in longest}
+        return {k: Estimate.of([curve.get(k) for curve in curves], range_of(quantity)) for k in longest}
 
     def summary_rows(self) -> list[dict[str, Any]]:
         """One row for each group and measure."""
@@ -103,6 +131,8 @@ class Sweep:
             each.cell.group._asdict()
             | {"seed": each.cell.seed, "error": each.error, "seconds": each.seconds}
             | each.measures
+            | {"broken": " ".join(f"{link}:{cause}" for link, cause in each.broken) or None}
+            | each.limits._asdict()
             for each in self.results
         ]
 

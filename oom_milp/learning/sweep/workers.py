@@ -6,6 +6,7 @@ import itertools
 import os
 import threading
 import time
+from asyncio import CancelledError
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from functools import cache
@@ -74,7 +75,7 @@ def run_locally(cells: Sequence[Cell], job_of: JobOf, workers: int | None) -> Ge
                     yield from finish([suspect])
                 except BrokenExecutor:
                     del waiting[suspect]
-                    yield Result(suspect, error=DIED)
+                    yield Result(suspect, error=DIED, crashed=True)
 
 
 def run_on_cluster(cells: Sequence[Cell], job_of: JobOf, scheduler: str) -> Generator[Result, None, None]:
@@ -87,8 +88,9 @@ def run_on_cluster(cells: Sequence[Cell], job_of: JobOf, scheduler: str) -> Gene
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"scheduler {scheduler} cannot be reached: {error}") from None
-    with client:
-        waiting, running, finished = iter(cells), {}, distributed.as_completed(loop=client.loop)
+
+    def finish(some: Sequence[Cell]) -> Iterator[Result]:
+        waiting, running, finished = iter(some), {}, distributed.as_completed(loop=client.loop)
 
         def submit(count: int) -> None:
             for cell in itertools.islice(waiting, count):
@@ -99,13 +101,23 @@ def run_on_cluster(cells: Sequence[Cell], job_of: JobOf, scheduler: str) -> Gene
         submit(MOST_SUBMITTED)
         for future in finished:
             cell = running.pop(future)
-            if future.status not in ("finished", "error"):
-                raise InputError(f"scheduler {scheduler} was lost; the cells that finished are kept")
             try:
-                result = future.result()
+                result = future.result()  # if it was lost with its worker, this waits while Dask computes it again
             except distributed.KilledWorker:
-                result = Result(cell, error=DIED)
-            except Exception as error:
+                result = Result(cell, error=DIED, crashed=True)
+            except (Exception, CancelledError) as error:
+                if future.status != "error":
+                    raise InputError(f"scheduler {scheduler} was lost; the cells that finished are kept") from None
                 result = failure(cell, error)
             yield result
             submit(1)
+
+    with client:
+        suspects = []
+        for result in finish(cells):
+            if result.error == DIED:
+                suspects.append(result.cell)
+            else:
+                yield result
+        for suspect in suspects:  # Dask blames every job that a worker held when it died, so each runs alone
+            yield from finish([suspect])
