@@ -5,11 +5,14 @@ from __future__ import annotations
 import importlib
 import os
 import sys
+import traceback
+from contextlib import suppress
 
 import typer
 
 from oom_milp.cli.common import ExitStatus, note
 from oom_milp.errors import InputError
+from oom_milp.writing import ForeignFileError
 
 COMMANDS = {
     "learn": "Run OOM-UCB against a model.",
@@ -29,7 +32,8 @@ Example: oom-milp learn two-state
 
 Each command's --help has examples. Their paths start at the root of a clone.
 
-Exit status: 0 done; 1 a proof or an audit failed; 2 bad input; 3 stopped with the gap open; 130 interrupted.
+Exit status: 0 done; 1 a proof or an audit failed; 2 bad input; 3 stopped with the gap open; 70 an unexpected
+error; 130 interrupted; 141 the output's pipe was closed.
 """
 
 
@@ -65,10 +69,50 @@ def main(arguments: list[str] | None = None) -> None:
     """Run one command, and exit with its status."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small: threads only cost time
     try:
+        status = _run(arguments)
+        print(end="", flush=True)  # a closed pipe may show only now
+    except (Exception, KeyboardInterrupt) as error:
+        status, message = _explained(error)
+        with suppress(OSError):
+            if message:
+                note(message)
+        _drop_unwritable_output()
+    sys.exit(status)
+
+
+def _run(arguments: list[str] | None) -> int | str | None:
+    try:
         build_app()(arguments, prog_name="oom-milp")
-    except (InputError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename is not None
-        note(f"error: {error.filename}: {error.strerror}" if named else f"error: {error}")  # type: ignore[union-attr]
-        sys.exit(ExitStatus.BAD_INPUT)
-    except KeyboardInterrupt:
-        sys.exit(ExitStatus.INTERRUPTED)
+    except SystemExit as ending:
+        # Typer answers a closed pipe and an abort with status 1, which here means a failed check.
+        cause = ending.__context__
+        if ending.code == 1 and isinstance(cause, BrokenPipeError | typer.Abort):
+            raise cause.__cause__ or cause from None
+        return ending.code
+    return ExitStatus.DONE
+
+
+def _explained(error: BaseException) -> tuple[ExitStatus, str]:
+    match error:
+        case KeyboardInterrupt():
+            return ExitStatus.INTERRUPTED, ""
+        case BrokenPipeError():
+            return ExitStatus.CLOSED_PIPE, ""
+        case ForeignFileError():
+            return ExitStatus.BAD_INPUT, f"error: {error.args[0]}; choose another name, or pass --force to replace it"
+        case OSError() if error.filename is not None:
+            return ExitStatus.BAD_INPUT, f"error: {error.filename}: {error.strerror}"
+        case InputError() | OSError():
+            return ExitStatus.BAD_INPUT, f"error: {error}"
+    trace = "".join(traceback.format_exception(error))
+    return ExitStatus.CRASHED, f"{trace}error: oom-milp did not expect this; it is no verdict on a proof or an audit"
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes both streams as it exits. If that failed, it would complain, and change the status."""
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if stream is not None:
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

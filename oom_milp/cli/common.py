@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from oom_milp.errors import InputError
 from oom_milp.markup import printable
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ LOG_EVERY_SECONDS = 2.0
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of text.")]
 QuietOption = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Let an output replace a file of another kind.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 ModelArgument = Annotated[
     str,
@@ -37,7 +40,15 @@ class ExitStatus(IntEnum):
     CHECK_FAILED = 1
     BAD_INPUT = 2
     GAP_OPEN = 3
+    CRASHED = 70  # EX_SOFTWARE of sysexits.h
     INTERRUPTED = 130
+    CLOSED_PIPE = 141  # as a shell reports SIGPIPE
+
+
+def require_not_input(output: Path, inputs: Iterable[Path], what: str) -> None:
+    """Not even --force lets a command replace what it reads."""
+    if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"{output} is {what}; choose another name for the output")
 
 
 def plain(text: str) -> str:
@@ -59,6 +70,10 @@ def print_json(answer: dict[str, Any]) -> None:
 
 def number(value: float | None, style: str = ".6g") -> str:
     return "-" if value is None else format(value, style)
+
+
+def some(indices: Sequence[int], most: int = 10) -> str:
+    return ", ".join(map(str, indices[:most])) + (f" and {len(indices) - most} more" if len(indices) > most else "")
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import pytest
 
 from oom_milp.files import model_json, read_model
 from oom_milp.files.sweeps import read_sweep
+from oom_milp.learning.sweep import jobs
 
 LOCK = ["exit-lock:horizon=4", "--planner=enumerate", "--iterations=100"]
 PLANNER = "def plan(problem):\n    return next(filter(problem.contains, problem.models.candidates))\n"
@@ -83,11 +84,25 @@ def test_a_failed_cell_is_recorded_and_tried_again(command, tmp_path):
     options = [*SWEEP, "--seeds=1", "--planner=mine.py:plan", "--out=out", "--json"]
     (tmp_path / "mine.py").write_text("def plan(problem):\n    raise KeyError('oops')\n")
     status, out, errors = command(*options)
-    assert status == 1 and "oops" in errors and [bool(cell["error"]) for cell in json.loads(out)["cells"]] == [0, 1]
+    assert status == 2 and "oops" in errors and [bool(cell["error"]) for cell in json.loads(out)["cells"]] == [0, 1]
     (tmp_path / "mine.py").write_text(PLANNER)
     assert command(*options)[0] == 0 and not read_sweep("out").failed
     (tmp_path / "mine.py").write_text(PLANNER.replace("candidates", "candidates[::-1]"))
     assert "mine.py:plan has changed" in command(*options)[2]
+
+
+def test_a_crashed_run_is_not_bad_input_nor_a_failed_audit(command, monkeypatch):
+    monkeypatch.setattr(jobs, "learn", lambda *_, **__: 1 / 0)
+    status, _, errors = command(*SWEEP, "--out=out")
+    assert status == 70 and "2 failed" in errors and "ZeroDivisionError" in errors
+
+
+def test_a_sweep_says_which_audits_failed(command, tmp_path):
+    options = ["sweep", LOCK[0], "--planner=greedy", "--iterations=8", *SWEEP[-2:], "--out=out"]
+    for status, _, errors in (command(*options), command(*options)):  # the second reads the stored cells
+        assert status == 0 and f"audit failed for {LOCK[0]}" in errors
+        assert "seeds 0, 1: optimism" in errors and "the heuristic's fault" in errors
+    assert "optimism:heuristic" in (tmp_path / "out/cells.csv").read_text()
 
 
 def test_a_time_limit_is_reported(command):

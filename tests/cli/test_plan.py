@@ -68,6 +68,18 @@ def test_progress_goes_to_stderr_and_ctrl_c_still_answers(plan, method, monkeypa
 
 
 @pytest.mark.parametrize(
+    "output", ["--certificate=out", "--method=milp --export=out.lp", "--method=milp --export=out.mps"]
+)
+def test_an_output_replaces_only_its_own_kind(plan, tmp_path, output):
+    options, path = [*output.split(), "--node-limit=0"], tmp_path / output.rpartition("=")[2]
+    path.write_text(mine := "max\n obj: x0_1 + x1_0\nst\n c: x0_1 + x1_0 <= 1\nend\n")
+    status, out, errors = plan(*options)
+    assert (status, out, path.read_text()) == (2, "", mine) and "--force" in errors
+    assert plan(*options, "--force")[0] == 3 and path.read_bytes() != mine.encode()
+    assert plan(*options)[0] == 3
+
+
+@pytest.mark.parametrize(
     ("options", "cause"),
     [
         ("--gap=-1", "gap"),
@@ -78,6 +90,7 @@ def test_progress_goes_to_stderr_and_ctrl_c_still_answers(plan, method, monkeypa
         ("--method=milp --export=step.txt", ".lp or .mps"),
         ("--method=milp --certificate=proof", "no certificate"),
         ("--certificate=problem.json", "is the problem file"),
+        ("--certificate=problem.json --force", "is the problem file"),
         ("--certificate=missing/proof", "folder"),
     ],
 )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oom_milp.cli import common
-from oom_milp.cli.common import ExitStatus, JsonOption, ModelArgument, QuietOption, SeedOption, note, number, say
+from oom_milp.cli.common import ExitStatus, JsonOption, ModelArgument, QuietOption, SeedOption, note, number, say, some
 from oom_milp.errors import InputError
 
 if TYPE_CHECKING:
@@ -139,25 +139,26 @@ def _open_rounds(run: Run) -> list[int]:
     return [each.index for each in run.rounds if each.plan.status in ("time_limit", "node_limit", "gap_open")]
 
 
-def _some(indices: list[int]) -> str:
-    return ", ".join(map(str, indices[:10])) + (f" and {len(indices) - 10} more" if len(indices) > 10 else "")
-
-
 def _remarks(run: Run, out: Path | None, interrupted: bool) -> list[str]:
     from oom_milp.planners import Status
 
     remarks = []
     if open_rounds := _open_rounds(run):
-        remarks.append(f"The gap stayed open in rounds {_some(open_rounds)}. Their bounds are still valid.")
+        remarks.append(f"The gap stayed open in rounds {some(open_rounds)}. Their bounds are still valid.")
     if timed := run.rounds_with(Status.TIME_LIMIT):
-        remarks.append(f"Rounds {_some(timed)} hit the time limit, so a rerun may differ; --node-limit is repeatable.")
+        remarks.append(f"Rounds {some(timed)} hit the time limit, so a rerun may differ; --node-limit is repeatable.")
+    if changed := list(run.limits)[1:]:
+        remarks.append(f"The limits changed at rounds {some(changed)}; --json lists them.")
     if blind := [each.index for each in run.rounds if each.plan.policy is None and each.iterations]:
-        remarks.append(f"The planner found no member in rounds {_some(blind)}, which kept the policy before them.")
+        remarks.append(f"The planner found no member in rounds {some(blind)}, which kept the policy before them.")
     if run.explanation:
         kept = f"The data are in {out}." if out else "--out DIR stores the data, and --json prints them."
         remarks.append(f"{run.explanation} {kept}")
     if interrupted:
-        remarks.append("Interrupted. " + ("The same command resumes." if out else "With --out DIR a run can resume."))
+        remarks.append(
+            "Interrupted. "
+            + ("The same command resumes, also with new limits." if out else "With --out DIR a run can resume.")
+        )
     return remarks
 
 

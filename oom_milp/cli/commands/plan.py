@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oom_milp.cli import common
-from oom_milp.cli.common import ExitStatus, JsonOption, QuietOption, SeedOption, number, say
+from oom_milp.cli.common import ExitStatus, ForceOption, JsonOption, QuietOption, SeedOption, number, say
 from oom_milp.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def command(
     export: Annotated[
         Path | None, _option("Write the MILP (.lp or .mps); --node-limit 0 skips solving.", "FILE")
     ] = None,
+    force: ForceOption = False,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
     quiet: QuietOption = False,
@@ -64,12 +65,10 @@ def command(
     if method is Method.SEARCH and (segments is not None or export):
         raise InputError("--segments and --export go with --method milp")
     parsed = read_problem(problem)
-    for output in (certificate, export):
-        if output and output.exists() and output.samefile(problem):
-            raise InputError(f"{output} is the problem file; choose another name for the output")
+    _check_outputs(problem, certificate, export, force)
     with common.search_progress(quiet) as show:
         seconds = math.inf if time_limit is None else time_limit
-        request = Request(gap, seconds, node_limit, seed, certificate=certificate, on_progress=show)
+        request = Request(gap, seconds, node_limit, seed, certificate=certificate, on_progress=show, force=force)
         if method is Method.MILP:
             from oom_milp.planners.milp import SEGMENTS, plan_milp
 
@@ -84,6 +83,18 @@ def command(
         say(_text(found, gap))
     if found.status not in (Status.OPTIMAL, Status.EMPTY_SET):
         raise typer.Exit(ExitStatus.INTERRUPTED if found.status is Status.INTERRUPTED else ExitStatus.GAP_OPEN)
+
+
+def _check_outputs(problem: Path, certificate: Path | None, export: Path | None, force: bool) -> None:
+    from oom_milp.files.runs import ROUND_FILE, run_files
+    from oom_milp.planners.outputs import require_export_path
+
+    for output in filter(None, (certificate, export)):
+        common.require_not_input(output, [problem], "the problem file")
+        if ROUND_FILE.fullmatch(problem.name):
+            common.require_not_input(output, run_files(problem.parent), "a file of the problem's run")
+    if export:
+        require_export_path(export, force)
 
 
 def _text(plan: Plan, gap: float) -> str:

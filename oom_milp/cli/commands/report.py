@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oom_milp.cli.common import JsonOption, QuietOption, print_json, say, status_line
+from oom_milp.cli.common import ForceOption, JsonOption, QuietOption, print_json, require_not_input, say, status_line
 from oom_milp.errors import InputError
+
+if TYPE_CHECKING:
+    from oom_milp.report.style import Figure
 
 
 class Format(StrEnum):
@@ -40,6 +43,7 @@ def command(
     round: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="The round that saved figures show. [default: the last]")
     ] = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
     quiet: QuietOption = False,
 ) -> None:
@@ -53,6 +57,7 @@ def command(
     """
     from oom_milp import files, report
     from oom_milp.files import runs, sweeps
+    from oom_milp.report.saving import require_report_path, save
 
     out = out or directory / "report.html"
     kind, title, index = out.suffix[1:].lower(), directory.resolve().name, -1 if round is None else round
@@ -60,28 +65,35 @@ def command(
         raise InputError(f"--out is {out}; it must name a file that ends in .html, .png, .svg or .pdf")
     if round is not None and kind in PAGES and not figures:
         raise InputError("--round is for --figures, or for a picture as --out; the page has a slider")
+
+    def checked(path: Path) -> Path:
+        require_not_input(path, [*runs.run_files(directory), *sweeps.sweep_files(directory)], f"a file of {directory}")
+        require_report_path(path, force)
+        return path
+
+    def placed(named: dict[str, Figure]) -> dict[Path, Figure]:
+        return {checked(Path(figures or "", f"{name}.{format}")): figure for name, figure in named.items()}
+
+    checked(out)
     if (directory / sweeps.HEADER).is_file():
         if parameters or round is not None:
             raise InputError(f"--parameter and --round are for a run, and {directory} holds a sweep")
         curves = report.SweepFigures(sweeps.read_sweep(directory))
-        saved = curves.every() if figures else {}
+        saved = placed(curves.every()) if figures else {}
         main = report.sweep_page(curves.sweep, title) if kind in PAGES else curves.curve()
     elif (directory / runs.HEADER).is_file():
         drawn = report.RunFigures(run := files.read_run(directory), parameters)
-        saved = drawn.every(index) if figures else {}
+        saved = placed(drawn.every(index)) if figures else {}
         with status_line(quiet) as show:
             news = lambda done, total: show(f"drawn {done} of {total} rounds")  # noqa: E731
             main = report.run_page(run, title, parameters, frames, news) if kind in PAGES else drawn.overview(index)
     else:
         raise InputError(f"{directory} holds no run and no sweep; `learn --out` and `sweep --out` make them")
 
-    written = {out: main} | {Path(figures or "", f"{name}.{format}"): figure for name, figure in saved.items()}
+    written = {out: main} | saved
     for path, content in written.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, str):
-            path.write_text(content, "utf-8", "backslashreplace")
-        else:
-            content.savefig(path)
+        save(content, path)
     if as_json:
         print_json({"format_version": files.FORMAT_VERSION, "files": list(map(str, written))})
     else:

@@ -15,10 +15,11 @@ from oom_milp.errors import InputError
 
 if TYPE_CHECKING:
     from oom_milp.learning.sweep import Estimate, Sweep
+    from oom_milp.learning.sweep.results import FailedAudit
 
 SEED = "{seed}"
 SHOWN = ("covered", "output_good", "suboptimal_share", "regret")
-MOST_ERRORS_SHOWN = 5
+MOST_ERRORS_SHOWN, MOST_AUDITS_SHOWN = 5, 20
 
 
 def _option(meaning: str, metavar: str | None = None, *names: str, **limits: int) -> Any:
@@ -52,7 +53,9 @@ def command(
     as_json: JsonOption = False,
     quiet: QuietOption = False,
 ) -> None:
-    """Run and audit every combination of models, sets, radii, planners and seeds. Exits 1 if a run fails.
+    """Run and audit every combination of models, sets, radii, planners and seeds.
+
+    Exits 1 if an audit finds a contradiction; else 2 if a run fails on its input, or 70 if one crashes.
 
     \b
     Examples:
@@ -109,6 +112,17 @@ def _table(done: Sweep) -> str:
     return table_text(rows)
 
 
+def _audit_remark(failed: FailedAudit) -> str:
+    from oom_milp.learning.audit import EXPLANATIONS
+
+    (instance, set, scale, planner), cause, links, seeds = failed
+    where = f"The audit failed for {instance} ({set}, radii x {scale:g}, {planner}), seeds {common.some(seeds)}"
+    if cause is None:
+        return f"{where}."
+    why = next((text for known, text in EXPLANATIONS.items() if known == cause), cause)
+    return f"{where}: {', '.join(links)} broke.\n  Cause: {why}."
+
+
 def _remark(done: Sweep) -> ExitStatus:
     """Say what went wrong, and return the exit status."""
 
@@ -122,12 +136,21 @@ def _remark(done: Sweep) -> ExitStatus:
         note(
             f"{len(done.failed):,} runs failed in all, and cells.csv has each error. The same command tries them again."
         )
+    audits = done.failed_audits
+    for failed in audits[:MOST_AUDITS_SHOWN]:
+        note(_audit_remark(failed))
+    if len(audits) > MOST_AUDITS_SHOWN:
+        note("More audits failed; the column `broken` of cells.csv has them all.")
     if contradictions := runs_with("contradiction"):
         note(f"The audit found a contradiction in {contradictions:,} runs; repeat one with learn, and audit it.")
     if still_open := runs_with("open_rounds"):
         note(f"A gap stayed open in {still_open:,} runs.")
     if timed := runs_with("time_limited_rounds"):
         note(f"{timed:,} runs hit the time limit, so a rerun may differ; --node-limit is repeatable.")
-    if errors or contradictions:
+    if len({result.limits for result in done.results}) > 1:
+        note("The runs were made under different limits; cells.csv has each run's.")
+    if contradictions:
         return ExitStatus.CHECK_FAILED
+    if errors:
+        return ExitStatus.CRASHED if any(result.crashed for result in done.failed) else ExitStatus.BAD_INPUT
     return ExitStatus.GAP_OPEN if still_open else ExitStatus.DONE

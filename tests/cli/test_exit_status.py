@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from oom_milp import files
+
+
+@pytest.mark.parametrize("arguments", [["audit", "run", "--csv"], ["--help"], ["--version"]])
+def test_a_closed_pipe_ends_quietly(command, tmp_path, arguments):
+    command("learn", "exit-lock:horizon=3", "--planner=enumerate", "--iterations=1", "--out", tmp_path / "run")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as closed:
+        line = [sys.executable, "-m", "oom_milp", *arguments]
+        ended = subprocess.run(line, cwd=tmp_path, stdout=closed, stderr=subprocess.PIPE)
+    assert (ended.returncode, ended.stderr) == (141, b"")
+
+
+@pytest.mark.parametrize("error", [OverflowError, EOFError])
+def test_an_unexpected_error_exits_70(command, monkeypatch, error):
+    def fail(*_):
+        raise error("surprise")
+
+    monkeypatch.setattr(files, "read_model", fail)
+    status, _, errors = command("learn", "tiger")
+    assert status == 70 and f"{error.__name__}: surprise" in errors
+
+
+def test_a_usage_error_exits_2(command):
+    assert command("learn", "tiger", "--no-such-option")[0] == command("plan")[0] == 2
