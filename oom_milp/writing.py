@@ -73,9 +73,9 @@ def _renaming(path: Path) -> Iterator[Path]:
     draft = target.with_name(f".{target.name[:LONGEST_STEM]}.draft-{mark}{path.suffix[:LONGEST_SUFFIX]}")
     try:
         yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file)  # or a power cut could keep the new name, and lose the content
-        with suppress(FileNotFoundError):
+        if target.exists():  # a new file has nothing to lose, and a run may write thousands
+            with draft.open("r+b") as file:
+                os.fsync(file)  # or a power cut could lose both the old content and the new
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:
