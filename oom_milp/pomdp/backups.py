@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oom_milp.pomdp.centring import nearest_zero
+from oom_milp.pomdp.deadline import Deadline
 from oom_milp.pomdp.envelope import BATCH_ENTRIES, Work, envelope
 from oom_milp.pomdp.model import POMDP
 
@@ -91,7 +93,8 @@ class Outlook:
             afters.append(after)
         plans = self.plans(np.arange(len(afters)).repeat(list(map(len, afters))), np.concatenate(afters))
         # Observations whose rewards favour the same actions can share one envelope.
-        bonuses = np.unique(self.model.reward.step[self.h] - self.model.reward.step[self.h, :, :1], axis=0)
+        step = self.model.reward.step[self.h]
+        bonuses = np.unique(step - nearest_zero(step)[:, None], axis=0)
         useful = np.zeros(len(plans.actions), bool)
         for bonus in bonuses:
             useful[(yield from envelope(plans.values[:, possible] + bonus[plans.actions, None]))] = True
@@ -99,9 +102,10 @@ class Outlook:
         return Plans(*(part[useful] for part in plans))
 
 
-def upper_bounds(model: POMDP, first: int, stop: int, later: Plans | None) -> dict[int, Plans]:
+def upper_bounds(model: POMDP, first: int, stop: int, later: Plans | None, deadline: Deadline) -> dict[int, Plans]:
     """The fast informed bound at steps `first` to `stop` - 1, given the plans of step `stop`."""
     bounds = {}
     for h in reversed(range(first, stop)):
+        deadline.require()
         bounds[h] = later = Outlook(model, h, later).upper()
     return bounds

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from oom_milp.errors import InputError
 from oom_milp.pomdp.backups import upper_bounds
 from oom_milp.pomdp.beliefs import MOST_BELIEF_ENTRIES, Frontier, distinct, earnings, expand, observe, require_room
+from oom_milp.pomdp.centring import centred_on, search_centred
+from oom_milp.pomdp.deadline import TIME_LIMIT, Deadline, OutOfReach
 from oom_milp.pomdp.graph import PolicyGraph
 from oom_milp.pomdp.model import POMDP
 from oom_milp.pomdp.policy import Policy
-from oom_milp.pomdp.solver import TIME_LIMIT
 from oom_milp.pomdp.value import policy_value
 
-TIE = 1e-12  # relative
+TIE = 1e-12  # relative to the size of the centred rewards that make up a value
+ROUNDING = 2 * np.finfo(float).eps  # relative to a reward as it was given
 BEAM = 100
 
 
@@ -28,22 +30,47 @@ def score(model: POMDP, policy: Policy | PolicyGraph | Callable[[tuple[int, ...]
     return float(policy_value(model, table))
 
 
-def qmdp_policy(model: POMDP) -> PolicyGraph:
+def shortfall(model: POMDP, optimal: PolicyGraph, policy: Policy | PolicyGraph) -> float:
+    """How much less `policy` earns than `optimal`; 0 where rounding explains the difference."""
+    centred = centred_on(model, optimal)
+    difference = score(centred, optimal) - score(centred, policy)
+    size = max(score(_absolute(centred), optimal), score(_absolute(centred), policy))
+    return 0.0 if abs(difference) <= TIE * size else difference
+
+
+def _absolute(model: POMDP) -> POMDP:
+    """The model with the size of each reward. Its values say how much rounding those of `model` can hold."""
+    parts = {name: getattr(model.reward, name) for name in ("step", "state", "trajectory")}
+    sizes = {name: abs(part) for name, part in parts.items() if part is not None}
+    return replace(model, reward=replace(model.reward, **sizes))
+
+
+def qmdp_policy(model: POMDP, time_limit: float = TIME_LIMIT) -> PolicyGraph:
     """Track the belief, and act as if the state were visible from the next step on. Ties go to the lowest action."""
     _require_step_rewards(model, "QMDP")
+    deadline, given = Deadline(time_limit, "QMDP"), _absolute(model)
+    return search_centred(model, lambda centred: _qmdp(centred, given, deadline))
+
+
+def _qmdp(model: POMDP, given: POMDP, deadline: Deadline) -> PolicyGraph:
+    """`given` holds the sizes of the rewards before centring, whose own rounding must not break a tie."""
     S, A, O, H = model.sizes
     visible = np.zeros((H, S, A)) if model.reward.state is None else model.reward.state.copy()
     for h in reversed(range(H - 1)):
+        deadline.require()
         best = (visible[h + 1][:, None] + model.reward.step[h + 1]).max(2)  # [s, o]
         visible[h] += np.einsum("ast,at->sa", model.transition[h], (model.emission[h + 1] * best).sum(2))
 
     frontier, steps, stored = Frontier.first(model), [], 0
     for h in range(H):
+        deadline.require()
         require_room(model, h, frontier, stored, 1)
         joint = observe(model, h, frontier.beliefs, frontier.previous)
-        values = joint @ visible[h] + joint.sum(2)[:, :, None] * model.reward.step[h]
-        best = values.max(2, keepdims=True)
-        actions = (values >= best - TIE * abs(best)).argmax(2)[:, :, None]
+        chance = joint.sum(2)
+        seen = chance[:, :, None] * model.reward.step[h]
+        values = joint @ visible[h] + seen
+        error = TIE * (joint @ abs(visible[h]) + abs(seen)) + ROUNDING * earnings(given, h, joint, chance)
+        actions = (values + error >= (values - error).max(2, keepdims=True)).argmax(2)[:, :, None]
         layer, frontier = expand(model, h, frontier, actions == np.arange(A))
         steps.append((actions.ravel(), np.take_along_axis(layer.successor, actions, 2).ravel()))
         stored += 8 * actions.size  # overcounted, to refuse a frontier that stays wide within seconds
@@ -61,8 +88,12 @@ def best_memoryless_policy(model: POMDP, time_limit: float = TIME_LIMIT) -> Poli
     The problem is NP-hard. A beam search finds a good policy; branch and bound then proves it best, or beats it.
     """
     _require_step_rewards(model, "the memoryless search")
+    deadline = Deadline(time_limit, "the memoryless search")
+    return search_centred(model, lambda centred: _best_memoryless(centred, deadline))
+
+
+def _best_memoryless(model: POMDP, deadline: Deadline) -> PolicyGraph:
     _, _, O, H = model.sizes
-    deadline = time.monotonic() + time_limit
     values, tables = _search_memoryless(model, -np.inf, BEAM, deadline)
     better = _search_memoryless(model, values.max() + TIE * abs(values.max()), None, deadline)
     values, tables = better if len(better[0]) else (values, tables)
@@ -70,29 +101,32 @@ def best_memoryless_policy(model: POMDP, time_limit: float = TIME_LIMIT) -> Poli
     return PolicyGraph.unfold(lambda h, seen: (table[h, seen], np.tile(np.arange(O), (len(seen), 1))), O, H, model)
 
 
-def _search_memoryless(model: POMDP, floor: float, beam: int | None, deadline: float) -> tuple[np.ndarray, np.ndarray]:
+def _search_memoryless(model: POMDP, floor: float, beam: int | None, deadline: Deadline) -> tuple[np.ndarray, np.ndarray]:
     """values[n] and actions[n, h, o] of policies that beat `floor`. Without a beam, the best such is among them."""
     S, A, O, H = model.sizes
-    bounds, small = upper_bounds(model, 0, H, None), np.min_scalar_type(A)
+    bounds, small = upper_bounds(model, 0, H, None, deadline), np.min_scalar_type(A)
     joint = observe(model, 0, model.initial[None], np.zeros(1, int))  # [n, o, s], for each policy so far
     earned, table = np.zeros(1), np.zeros((1, 0, O), small)
     for h in range(H):
         worth = bounds[h].worth(model, h, joint)
-        loss = worth.max(2, keepdims=True) - worth
         settled = (joint.sum(2) == 0) | (h == H - 1)  # here the choice changes nothing later, so only the best is tried
-        loss[settled[:, :, None] & (worth.argmax(2)[:, :, None] != np.arange(A))] = np.inf
-        parents, chosen, bound = np.arange(len(joint)), np.zeros((len(joint), 0), small), earned + worth.max(2).sum(1)
+        worth[settled[:, :, None] & (worth.argmax(2)[:, :, None] != np.arange(A))] = -np.inf
+        best_by_observation = worth.max(2)
+        parents, chosen, so_far = np.arange(len(joint)), np.zeros((len(joint), 0), small), earned
         for o in range(O):
-            options = bound[:, None] - loss[parents, o]
+            deadline.require()
+            # Bounds are built by adding alone: taking a huge term out of a sum would leave only its rounding.
+            partial = so_far[:, None] + worth[parents, o]
+            options = partial + best_by_observation[:, o + 1 :].sum(1)[parents, None]
             rows, actions = np.nonzero(options > floor)
             if beam is not None:
                 best = np.argsort(-options[rows, actions], kind="stable")[:beam]
                 rows, actions = rows[best], actions[best]
-            if len(rows) * O * (S + A + h // 8) > MOST_BELIEF_ENTRIES or time.monotonic() > deadline:
-                raise InputError(
+            if len(rows) * O * (S + A + h // 8) > MOST_BELIEF_ENTRIES:
+                raise OutOfReach(
                     f"horizon {H} is too long for the memoryless search: {len(rows):,} policies at step {h + 1}"
                 )
-            parents, bound = parents[rows], options[rows, actions]
+            parents, so_far = parents[rows], partial[rows, actions]
             chosen = np.column_stack([chosen[rows], actions.astype(small)])
         gains = earnings(model, h, joint, joint.sum(2))[parents[:, None], np.arange(O), chosen]
         earned, table = earned[parents] + gains.sum(1), np.concatenate([table[parents], chosen[:, None]], axis=1)

@@ -11,7 +11,8 @@ from oom_milp.cli.common import JsonOption, ModelArgument, note, number, print_j
 from oom_milp.errors import InputError
 
 if TYPE_CHECKING:
-    from oom_milp.pomdp import POMDP
+    from oom_milp.pomdp import POMDP, Policy
+    from oom_milp.pomdp.graph import PolicyGraph
 
 MOST_LINES = 100
 MOST_POLICY_ROWS = 4096
@@ -41,21 +42,28 @@ def command(
     from oom_milp.files.graph_drawing import policy_dot, policy_text
     from oom_milp.files.known import read_known_model
     from oom_milp.pomdp.baselines import score
+    from oom_milp.pomdp.deadline import OutOfReach
     from oom_milp.pomdp.sizes import LONGEST_TREE
     from oom_milp.pomdp.solver import solve
 
     if dot and json:
         raise InputError("--dot and --json both print the answer; give one of them")
+    if not time_limit > 0:
+        raise InputError(f"--time-limit is {time_limit:g}; it must be positive")
     known = read_known_model(model, horizon, discount)
-    rows: list[dict[str, Any]] = []
+    stored = []
     for path in policy or []:
         given = read_policy(path, known.sizes)
         with within(path):
-            rows.append({"policy": str(path), "value": score(known, given)})
-    solution = solve(known, time_limit)
-    rows += _baselines(known, time_limit) if baselines else []
-    for row in rows:
-        row["shortfall"] = None if row["value"] is None else _shortfall(solution.value, row["value"])
+            score(known, given)  # a policy that does not fit is refused before the search
+        stored.append((str(path), given))
+    try:
+        solution = solve(known, time_limit)
+    except OutOfReach as refusal:
+        raise InputError(_with_flags(refusal)) from None
+    rows = [_row(name, known, solution.policy, given) for name, given in stored]
+    if baselines:
+        rows += _baselines(known, solution.policy, time_limit)
 
     _, _, O, H = known.sizes
     if json:
@@ -74,22 +82,27 @@ def command(
     say(f"{summary}\n\n{policy_text(solution.policy, known, MOST_LINES)}")
 
 
-def _baselines(model: POMDP, time_limit: float) -> list[dict[str, Any]]:
+def _baselines(model: POMDP, optimal: PolicyGraph, time_limit: float) -> list[dict[str, Any]]:
     """A baseline that is out of reach is a row with the reason."""
     from oom_milp.pomdp.baselines import best_memoryless_policy, qmdp_policy
 
     rows: list[dict[str, Any]] = []
-    for name, find in {"QMDP": qmdp_policy, "best memoryless": lambda m: best_memoryless_policy(m, time_limit)}.items():
+    for name, find in {"QMDP": qmdp_policy, "best memoryless": best_memoryless_policy}.items():
         try:
-            rows.append({"policy": name, "value": find(model).value(model)})
+            rows.append(_row(name, model, optimal, find(model, time_limit)))
         except InputError as error:
-            rows.append({"policy": name, "value": None, "refusal": str(error)})
+            rows.append({"policy": name, "value": None, "refusal": _with_flags(error), "shortfall": None})
     return rows
 
 
-def _shortfall(optimum: float, value: float) -> float:
-    """0 where the two differ only by rounding."""
-    return 0.0 if abs(optimum - value) <= 1e-11 * abs(optimum) else optimum - value
+def _row(name: str, model: POMDP, optimal: PolicyGraph, policy: Policy | PolicyGraph) -> dict[str, Any]:
+    from oom_milp.pomdp.baselines import score, shortfall
+
+    return {"policy": name, "value": score(model, policy), "shortfall": shortfall(model, optimal, policy)}
+
+
+def _with_flags(error: InputError) -> str:
+    return str(error).replace("time_limit", "--time-limit").replace("try horizon", "try --horizon")
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
