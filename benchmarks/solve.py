@@ -43,7 +43,9 @@ def cell(models: list[POMDP]) -> str:
         seconds.append(time.perf_counter() - began)
     if not seconds:
         return "refused"
-    return f"{max(seconds):.2f} s" + f" ({len(models) - len(seconds)} refused)" * (len(seconds) < len(models))
+    if refused := len(models) - len(seconds):
+        return f"{max(seconds):.2f} s ({refused} refused)"
+    return f"{max(seconds):.2f} s"
 
 
 def row(*cells: str) -> None:

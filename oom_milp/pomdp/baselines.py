@@ -20,6 +20,7 @@ from oom_milp.pomdp.value import policy_value
 TIE = 1e-12  # relative to the size of the centred rewards that make up a value
 ROUNDING = 2 * np.finfo(float).eps  # relative to a reward as it was given
 BEAM = 100
+SECONDS_PER_ENTRY = 1e-7  # roughly, for one step of QMDP over a frontier
 
 
 def score(model: POMDP, policy: Policy | PolicyGraph | Callable[[tuple[int, ...]], int]) -> float:
@@ -63,8 +64,8 @@ def _qmdp(model: POMDP, given: POMDP, deadline: Deadline) -> PolicyGraph:
 
     frontier, steps, stored = Frontier.first(model), [], 0
     for h in range(H):
-        deadline.require()
         require_room(model, h, frontier, stored, 1)
+        deadline.require(frontier.beliefs.size * O * SECONDS_PER_ENTRY)
         joint = observe(model, h, frontier.beliefs, frontier.previous)
         chance = joint.sum(2)
         seen = chance[:, :, None] * model.reward.step[h]
@@ -101,7 +102,9 @@ def _best_memoryless(model: POMDP, deadline: Deadline) -> PolicyGraph:
     return PolicyGraph.unfold(lambda h, seen: (table[h, seen], np.tile(np.arange(O), (len(seen), 1))), O, H, model)
 
 
-def _search_memoryless(model: POMDP, floor: float, beam: int | None, deadline: Deadline) -> tuple[np.ndarray, np.ndarray]:
+def _search_memoryless(
+    model: POMDP, floor: float, beam: int | None, deadline: Deadline
+) -> tuple[np.ndarray, np.ndarray]:
     """values[n] and actions[n, h, o] of policies that beat `floor`. Without a beam, the best such is among them."""
     S, A, O, H = model.sizes
     bounds, small = upper_bounds(model, 0, H, None, deadline), np.min_scalar_type(A)

@@ -109,9 +109,11 @@ class _Programs:
         n, S = len(members), vectors.shape[1]
         self.units = np.minimum(-heights.min(0), abs(vectors[members]) + abs(vectors.max(0)))
         self.units[self.units < np.finfo(float).tiny] = 0
-        self.scales = _reciprocal(self.units)
-        self.deep = np.zeros((n, 0), bool)  # [member, kept vector]
-        target = np.where(self.units > 0, (heights[members] - slack[members]) * self.scales, -1)
+        self.scales = np.column_stack([_reciprocal(self.units), np.ones(n)])
+        self.columns = -np.eye(S + 1)
+        self.columns[S] = 0  # the artificial vector gains nothing, so it never enters again
+        self.deep = np.zeros((n, S + 1), bool)  # [member, column]
+        target = np.where(self.units > 0, (heights[members] - slack[members]) * self.scales[:, :S], -1)
         rows, tight = np.arange(n), target.argmax(1)
         self.basis = np.tile(np.arange(S), (n, 1))
         self.basis[rows, tight] = S
@@ -126,18 +128,18 @@ class _Programs:
     def pivot(self, kept: np.ndarray) -> np.ndarray:
         """One step of the simplex method for each member. Returns which of them beat all kept vectors somewhere."""
         S = self.vectors.shape[1]
-        if len(new := kept[self.deep.shape[1] :]):
+        if len(new := kept[len(self.columns) - S - 1 :]):
+            self.columns = np.vstack([self.columns, np.column_stack([self.heights[new], np.ones(len(new))])])
             self.deep = np.hstack([self.deep, _too_deep(self.heights[new], self.units)])
-        columns = np.block([[-np.eye(S + 1, S), np.zeros((S + 1, 1))], [self.heights[kept], np.ones((len(kept), 1))]])
         rows, dual = np.arange(len(self.members)), self.inverse[:, S]
-        gains = _values(np.column_stack([dual[:, :S] * self.scales, dual[:, S]]), columns)
+        gains = _values(dual * self.scales, self.columns)
         gains[:, :S] = -dual[:, :S]
-        gains[:, S + 1 :][self.deep] = 0
+        gains[self.deep] = 0
         gains[rows[:, None], self.basis] = 0
         entering = gains.argmax(1)
         improves = gains[rows, entering] > 1e-14
-        column = columns[np.where(improves, entering, S)]
-        column[entering > S, :S] *= self.scales[entering > S]
+        column = self.columns[np.where(improves, entering, S)]
+        column *= np.where(entering[:, None] > S, self.scales, 1)
         direction = (self.inverse @ column[:, :, None])[:, :, 0]
         blocks = direction[:, :S] > PIVOT_TOLERANCE
         optimal = ~improves | ~blocks.any(1)

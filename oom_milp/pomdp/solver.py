@@ -27,6 +27,7 @@ from oom_milp.pomdp.value import optimal_policy, optimal_value
 
 BOUND_ABOVE = 500  # beliefs; a smaller frontier is quicker to expand than to bound
 QUICKEST_BACKUP = 2e-3
+FINISHING = 2e-4  # seconds for each step, to merge and score the policy
 SAMPLES = 100  # beliefs at which each step's lower bound is made tight
 RUINOUS = 100  # the paths to those beliefs avoid actions that lose this many times the value
 LONGEST_TRIALS = 5.0  # seconds spent, after a refusal, on finding a horizon to advise
@@ -51,7 +52,7 @@ def solve(model: POMDP, time_limit: float = TIME_LIMIT) -> Solution:
         return Solution(float(optimal_value(model)), PolicyGraph.of(optimal_policy(model), model))
     try:
         return _solve(model, deadline)
-    except OutOfReach as refusal:
+    except OutOfReach as refusal:  # keep only the words, so that the search's memory is freed
         reason = str(refusal)
     if horizon := _horizon_in_reach(model, min(time_limit, LONGEST_TRIALS, max(deadline.left(), 0) + GRACE)):
         reason += f"; try horizon {horizon}, which solves within the limit"
@@ -202,7 +203,7 @@ class _Search:
         values = action_values(self.layers, last)
 
         def rule(h: int, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            self.deadline.require()
+            self.deadline.require(H * FINISHING)
             if h > middle:
                 return self.plans[h].actions[nodes], self.plans[h].after[nodes]
             rows, seen = np.divmod(nodes, O)

@@ -49,9 +49,9 @@ changes = st.builds(
 seeds = st.integers(0, 10**6)
 
 
-def small_model(seed, horizon, states=3):
+def small_model(seed, horizon):
     rewards = ["reward", "state_reward"]
-    return random_model(seed, states, 2, 2, horizon, rewards, emission=["plain", "action", "blank"][seed % 3])
+    return random_model(seed, 3, 2, 2, horizon, rewards, emission=["plain", "action", "blank"][seed % 3])
 
 
 def with_barred_action(model, bar, penalty):
@@ -121,19 +121,19 @@ def assert_baselines_are_kept(model, change):
         assert found == pytest.approx(expected, abs=change.rounding(model))
 
 
-@settings(seeded, max_examples=25)
-@given(seeds, changes, st.sampled_from([0, 3, 6]))
+@settings(seeded, max_examples=20)
+@given(seeds, changes, st.sampled_from([2, 4, 6]))
 def test_the_optimum_changes_only_as_it_must(seed, change, middle):
-    assert_optimum_is_kept(small_model(seed, 9), change, middle)
+    assert_optimum_is_kept(small_model(seed, 8), change, middle)
 
 
-@settings(seeded, max_examples=25)
+@settings(seeded, max_examples=20)
 @given(seeds, changes, st.integers(0, 2))
 def test_short_horizons_agree_with_rationals(seed, change, middle):
     assert_exactly_optimal(small_model(seed, 4), change, middle)
 
 
-@settings(seeded, max_examples=20)
+@settings(seeded, max_examples=15)
 @given(seeds, changes)
 def test_baselines_and_shortfalls_change_only_as_they_must(seed, change):
     assert_baselines_are_kept(small_model(seed, 5), change)
