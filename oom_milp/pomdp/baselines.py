@@ -10,7 +10,7 @@ import numpy as np
 from oom_milp.errors import InputError
 from oom_milp.pomdp.backups import upper_bounds
 from oom_milp.pomdp.beliefs import MOST_BELIEF_ENTRIES, Frontier, distinct, earnings, expand, observe, require_room
-from oom_milp.pomdp.centring import centred_on, search_centred
+from oom_milp.pomdp.centring import ROUNDING, centred_on, search_centred
 from oom_milp.pomdp.deadline import TIME_LIMIT, Deadline, OutOfReach
 from oom_milp.pomdp.graph import PolicyGraph
 from oom_milp.pomdp.model import POMDP
@@ -18,7 +18,6 @@ from oom_milp.pomdp.policy import Policy
 from oom_milp.pomdp.value import policy_value
 
 TIE = 1e-12  # relative to the size of the centred rewards that make up a value
-ROUNDING = 2 * np.finfo(float).eps  # relative to a reward as it was given
 BEAM = 100
 SECONDS_PER_ENTRY = 1e-7  # roughly, for one step of QMDP over a frontier
 

@@ -16,6 +16,7 @@ from oom_milp.pomdp.graph import NEVER, PolicyGraph
 from oom_milp.pomdp.model import POMDP
 
 FAR = 1e3  # rewards are off centre if they are this many times larger than the differences between them
+ROUNDING = 2 * np.finfo(float).eps  # relative to a reward as it was given
 
 
 def nearest_zero(table: np.ndarray) -> np.ndarray:
@@ -55,8 +56,13 @@ def _tables(model: POMDP) -> list[np.ndarray]:
 
 
 def _less(model: POMDP, centres: list[np.ndarray]) -> POMDP:
-    step, state = (table - centre[:, None, None] for table, centre in zip(_tables(model), centres, strict=True))
+    step, state = (_difference(table, centre[:, None, None]) for table, centre in zip(_tables(model), centres, strict=True))
     return replace(model, reward=replace(model.reward, step=step, state=state))
+
+
+def _difference(table: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """0 where the two differ only by rounding, which a relative tolerance would take for a real difference."""
+    return np.where(abs(table - centre) <= ROUNDING * abs(centre), 0, table - centre)
 
 
 def _centres(model: POMDP, policy: PolicyGraph) -> tuple[list[np.ndarray], bool]:
