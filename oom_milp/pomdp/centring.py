@@ -56,7 +56,9 @@ def _tables(model: POMDP) -> list[np.ndarray]:
 
 
 def _less(model: POMDP, centres: list[np.ndarray]) -> POMDP:
-    step, state = (_difference(table, centre[:, None, None]) for table, centre in zip(_tables(model), centres, strict=True))
+    step, state = (
+        _difference(table, centre[:, None, None]) for table, centre in zip(_tables(model), centres, strict=True)
+    )
     return replace(model, reward=replace(model.reward, step=step, state=state))
 
 
