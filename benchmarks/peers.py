@@ -27,8 +27,7 @@ from oom_milp.formulation import build_model, build_program
 from oom_milp.planners import Plan, Request, Status
 from oom_milp.planners.members import Incumbent
 from oom_milp.planners.outcome import report
-from oom_milp.search.halt import Halt
-from oom_milp.search.tree import Search
+from oom_milp.search import Halt, Search
 from oom_milp.sets import Problem
 
 GAP_SHARE = 0.99  # of the gap asked for; the repair may cost the rest
@@ -95,7 +94,7 @@ def _plan(solve: Callable[..., Verdict], problem: Problem, request: Request) -> 
         answer = np.array([pyo.value(entry, exception=False) or 0 for entry in model.answer.values()], float)
         if incumbent.offer(answer) is None:
             search = Search(build_program(problem), mpq(request.gap), incumbent.offer, Halt())
-            search.climb(search.local.values_for(answer))
+            search.improve(search.local.values_for(answer))
     claim = min(verdict.bound, problem.reward.extremes()[1])
     bound = None if claim == -math.inf else mpq(float(claim))
     plan = report(problem, request, incumbent.best, bound, halt, Status.GAP_OPEN, certified=False, nodes=verdict.nodes)

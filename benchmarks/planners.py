@@ -33,7 +33,7 @@ from oom_milp.learning import Learner
 from oom_milp.planners import Plan, Planner, Request, Status
 from oom_milp.planners.exact import plan
 from oom_milp.planners.milp import plan_milp
-from oom_milp.search.warm_up import warm_up
+from oom_milp.search import warm_up
 from oom_milp.sets import Problem
 
 Row = dict[str, object]

@@ -9,7 +9,7 @@ from example import problem_after, show_planner
 from oom_milp.planners.milp import plan_milp
 from oom_milp.program.compiler import Template
 from oom_milp.program.writer import Notes, Writer, new_model
-from oom_milp.search.halt import Halt
+from oom_milp.search import Halt
 from oom_milp.search.piecewise.digits import with_digits
 from oom_milp.search.piecewise.relaxation import Relaxation
 

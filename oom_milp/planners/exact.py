@@ -16,9 +16,7 @@ from oom_milp.planners.members import Incumbent, answer_of
 from oom_milp.planners.outcome import report
 from oom_milp.planners.protocol import Plan, Progress, Request, Status
 from oom_milp.rational import Rational, decimal, round_up
-from oom_milp.search.halt import Halt, Halted
-from oom_milp.search.tree import Search
-from oom_milp.search.warm_up import warm_up
+from oom_milp.search import Halt, Halted, Search, warm_up
 from oom_milp.sets import Problem
 
 TRACE_GROWTH = 1.05  # the trace keeps a point whenever the time has grown by this factor
@@ -65,7 +63,7 @@ class _Attempt:
         if request.start is not None and request.start.sizes == problem.sizes:
             answer = answer_of(problem, request.start)
             search.raise_cutoff(self.incumbent.offer(answer))
-            search.climb(search.local.values_for(answer))
+            search.improve(search.local.values_for(answer))
         for _ in search.sweeps(self.node_limit):
             self._show_progress()
 

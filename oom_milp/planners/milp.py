@@ -19,14 +19,12 @@ from oom_milp.planners.members import Incumbent, answer_of
 from oom_milp.planners.outcome import report
 from oom_milp.planners.protocol import Plan, Progress, Request, Status
 from oom_milp.rational import Rational, decimal, round_up
-from oom_milp.search.contract import CLOSED, contract, new_workspace
-from oom_milp.search.graph import root_box
-from oom_milp.search.halt import Halt, Halted
+from oom_milp.search import Halt, Halted, Search, warm_up
+from oom_milp.search._relaxation.intervals import root_box
+from oom_milp.search._tree.tightening import CLOSED, new_workspace, tighten_box
 from oom_milp.search.piecewise.digits import with_digits
 from oom_milp.search.piecewise.relaxation import Relaxation, load_kernels
 from oom_milp.search.piecewise.solving import Answer
-from oom_milp.search.tree import Search
-from oom_milp.search.warm_up import warm_up
 from oom_milp.sets import Problem
 
 SEGMENTS, MOST_SEGMENTS = 4, 1024
@@ -112,8 +110,8 @@ class _Attempt:
 
     def _climb(self, start: np.ndarray) -> None:
         if not self.halt:
-            found = self.search.local.climb(start, 0.0, self.halt.__bool__)
-            self.search.climb(found.values)
+            found = self.search.local.solve(start, 0.0, self.halt.__bool__)
+            self.search.improve(found.values)
             if found.violation < SOLVER_TOLERANCE and not any(
                 np.allclose(found.values, x, 0, 1e-4) for x in self.peaks
             ):
@@ -136,7 +134,7 @@ class _Attempt:
         work = new_workspace(self.program, graph, self.halt.flag)
         for _ in range(CONTRACTIONS):
             widths = box[1] - box[0] + SOLVER_TOLERANCE
-            if contract(graph, box, work)[0] == CLOSED:
+            if tighten_box(graph, box, work)[0] == CLOSED:
                 self.claims.append(None)
                 return root_box(self.program)
             self._show(box[1, graph.objective], 0)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from oom_milp.planners.members import Member
 from oom_milp.planners.protocol import Plan, Progress, Request, Status
 from oom_milp.rational import Rational, decimal, round_up
-from oom_milp.search.halt import Halt
+from oom_milp.search import Halt
 from oom_milp.sets import Problem
 
 

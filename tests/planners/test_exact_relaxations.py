@@ -1,4 +1,4 @@
-"""No reduction, implied row, envelope, cut or contraction may lose a member of the set."""
+"""No reduction, implied row, envelope, cut or bound tightening may lose a member of the set."""
 
 import numpy as np
 import pytest
@@ -9,9 +9,10 @@ from oom_milp.formulation.tables import last_emission_is_identity
 from oom_milp.planners.members import answer_of
 from oom_milp.pomdp import POMDP, optimal_value
 from oom_milp.program.program import Kind, Shape
-from oom_milp.search.contract import CLOSED, contract, new_workspace
-from oom_milp.search.graph import new_graph, root_box
-from oom_milp.search.halt import Halt
+from oom_milp.search import Halt
+from oom_milp.search._relaxation.graph import new_graph
+from oom_milp.search._relaxation.intervals import root_box
+from oom_milp.search._tree.tightening import CLOSED, new_workspace, tighten_box
 from oom_milp.search.piecewise.digits import with_digits
 from oom_milp.search.piecewise.relaxation import Relaxation
 from oom_milp.sets import ParametricClass
@@ -97,7 +98,7 @@ def check_relaxations(problem, truth, rng, count=4):
         assert_in_box(box, values)
         assert_in_sets(program, values)
     work = new_workspace(program, graph, Halt().flag)
-    assert contract(graph, box, work)[0] != CLOSED
+    assert tighten_box(graph, box, work)[0] != CLOSED
     plain = Relaxation(program, box)
     for values in points:
         assert_in_box(box, values)
@@ -112,7 +113,7 @@ def check_relaxations(problem, truth, rng, count=4):
         outward = np.array([[-1], [1]])
         small = np.clip(values + 0.02 * rng.random(box.shape) * outward, *box) + TOLERANCE * outward
         small[:, 0], small[0, program.objective] = 1, values[program.objective] - TOLERANCE
-        assert contract(graph, small, work)[0] != CLOSED
+        assert tighten_box(graph, small, work)[0] != CLOSED
         assert_in_box(small, values)
 
 

@@ -11,7 +11,7 @@ from exact_problems import Case, assert_sound, odd_problem
 from oom_milp.files import plan_json
 from oom_milp.planners import Request, Status
 from oom_milp.planners.exact import plan
-from oom_milp.search import highs
+from oom_milp.search._relaxation import highs
 
 WIDE = odd_problem(Case(data=300), 7)[0]
 

@@ -13,8 +13,8 @@ from oom_milp.planners import Request, Status
 from oom_milp.planners.exact import plan
 from oom_milp.planners.milp import plan_milp
 from oom_milp.program.program import Kind, Program, Quantity
-from oom_milp.search.graph import root_box
-from oom_milp.search.halt import Halt
+from oom_milp.search import Halt
+from oom_milp.search._relaxation.intervals import root_box
 from oom_milp.search.piecewise.digits import with_digits
 from oom_milp.search.piecewise.relaxation import Relaxation
 from oom_milp.search.piecewise.solving import Answer

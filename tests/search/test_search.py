@@ -10,8 +10,8 @@ from oom_milp.formulation.frames import frame_data
 from oom_milp.program.compiler import Template
 from oom_milp.program.exact import Exact
 from oom_milp.program.writer import Notes, Writer, dot, new_model
-from oom_milp.search import frontier, tree
-from oom_milp.search.halt import Halt
+from oom_milp.search import Halt
+from oom_milp.search._tree import frontier, search as tree
 
 GAP = mpq(1, 10**5)
 

@@ -2,7 +2,7 @@
 
 A factor x is cut into equal segments: x = low + width * (the sum of 2^j digit_j + rest), with binary digits and the
 rest in [0, 1]. Then x y is a sum of the products digit_j * y, whose envelopes are exact, and rest * y, whose envelope
-is that of x y on one segment. A gate is a binary times its operand. Every point of the program extends to the result.
+is that of x y on one segment. A positive part is a binary times its operand. Every point of the program extends to the result.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from gmpy2 import mpq
 
 from oom_milp.program.program import Kind, Program, Quantity
 from oom_milp.rational import Rational
+from oom_milp.search._relaxation.graph import POSITIVE_PART
 
 NEGLIGIBLE_AREA = 1e-7  # an envelope over less is already within the solver's tolerance
 ZERO, ONE = mpq(0), mpq(1)
@@ -44,19 +45,21 @@ class _Growing:
 
 
 def with_digits(program: Program, box: np.ndarray, segments: int) -> Program:
-    """The program on `box`, with a binary for each undecided gate and digits for one factor of each product."""
+    """The program on `box`, with a binary for each undecided positive part and digits for one factor of each product."""
     grown = _Growing(program, box)
     for q, (kind, operands, *_) in enumerate(program.quantities):
-        if kind == Kind.GATE and box[0, operands[0]] < 0 < box[1, operands[0]]:
+        if kind == POSITIVE_PART and box[0, operands[0]] < 0 < box[1, operands[0]]:
             grown.equate(q, {grown.times(grown.unit(f"{grown.names[q]} taken", Kind.BINARY), operands[0]): ONE})
-    for x, products in _cover(program, box).items() if segments > 1 else ():
+    cover = _cover(program, box) if segments > 1 else {}
+    for x, products in cover.items():
         low, high = map(mpq, box[:, x])
         width, places = (high - low) / segments, range((segments - 1).bit_length())
         parts = {grown.unit(f"{grown.names[x]} digit {j}", Kind.BINARY): width * 2**j for j in places}
         parts[grown.unit(f"{grown.names[x]} rest", Kind.FREE)] = width
         grown.equate(x, {0: low} | parts)
         for q in products:
-            y = sum(program.quantities[q].operands) - x
+            left, right = program.quantities[q].operands
+            y = right if left == x else left
             grown.equate(q, {y: low} | {grown.times(part, y): weight for part, weight in parts.items()})
     return replace(program, quantities=tuple(grown.quantities), names=tuple(grown.names))
 

@@ -13,42 +13,28 @@ from gmpy2 import mpq
 
 from oom_milp.errors import InputError
 from oom_milp.program.program import Kind, Program, Quantity
-from oom_milp.search.graph import (
-    BINARY,
-    GATE,
-    SUM,
-    Graph,
-    Planes,
-    linearize,
-    new_graph,
-    new_planes,
-    propagate,
-    root_box,
+from oom_milp.search._halt import Halt
+from oom_milp.search._relaxation.affine import (
+    enclose,
+    new_forms,
 )
-from oom_milp.search.halt import Halt
-from oom_milp.search.highs import (
+from oom_milp.search._relaxation.graph import BINARY, POSITIVE_PART, SUM, new_graph
+from oom_milp.search._relaxation.highs import (
     add_rows,
     blank_rows,
     envelope_codes,
     find_cuts,
+    form_matrix,
     join,
     new_highs,
-    plane_matrix,
     row_matrix,
     select,
 )
-from oom_milp.search.jit import entry_point
+from oom_milp.search._relaxation.intervals import root_box
+from oom_milp.search._relaxation.rows import CUT, TYPES, Rows, new_rows
 from oom_milp.search.piecewise.solving import Answer, solve_integral, solve_linear
-from oom_milp.search.rows import CUT, TYPES, Rows, new_rows
 
 LONGEST_NAME = 60
-
-
-@entry_point
-def enclose(graph: Graph, box: np.ndarray, planes: Planes) -> None:
-    """Give every quantity finite ends, and its plane on them."""
-    propagate(graph, box)
-    linearize(graph, box, planes)
 
 
 class Relaxation:
@@ -57,16 +43,16 @@ class Relaxation:
     def __init__(self, program: Program, box: np.ndarray | None = None) -> None:
         self.program, self.graph = program, new_graph(program)
         self.box = root_box(program) if box is None else box.copy()
-        graph, planes = self.graph, new_planes(self.graph)
-        enclose(graph, self.box, planes)
+        graph, forms = self.graph, new_forms(self.graph)
+        enclose(graph, self.box, forms)
         # Presolve saves no time here, and has called narrow boxes infeasible that are not.
         self.highs, self.integral = new_highs(presolve="off"), False
         self.highs.addVars(len(graph.kind), *self.box)
         self.highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
         self._set_objective(1.0, 0.0)
-        needed = np.flatnonzero(np.isin(graph.kind, (SUM, GATE)))  # a product's plane follows from its envelope
-        offset, noise = planes.offset[needed], planes.noise[needed]
-        add_rows(self.highs, plane_matrix(graph, planes)[needed], offset - noise, offset + noise)
+        needed = np.flatnonzero(np.isin(graph.kind, (SUM, POSITIVE_PART)))  # a product's form follows from its envelope
+        offset, noise = forms.offset[needed], forms.radius[needed]
+        add_rows(self.highs, form_matrix(graph, forms)[needed], offset - noise, offset + noise)
         self.cuts = new_rows(graph, 0)
         self._add(blank_rows(envelope_codes(graph), self.cuts.vector.shape[1]))
 

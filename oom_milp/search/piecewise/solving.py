@@ -12,7 +12,7 @@ from typing import NamedTuple
 import highspy
 import numpy as np
 
-from oom_milp.search.halt import Halt
+from oom_milp.search._halt import Halt
 
 POLL_SECONDS, GRACE_SECONDS = 0.05, 0.3
 MOST_NODES = 2**31 - 1

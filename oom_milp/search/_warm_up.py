@@ -7,8 +7,8 @@ from functools import cache
 from gmpy2 import mpq
 
 from oom_milp.program.program import ConvexSet, Kind, Program, Quantity, Shape
-from oom_milp.search.halt import Halt
-from oom_milp.search.tree import Search
+from oom_milp.search._halt import Halt
+from oom_milp.search._tree.search import Search
 
 
 @cache

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oom_milp.search.graph import Graph
-from oom_milp.search.jit import kernel
-from oom_milp.search.rows import Rows, vector_length
+from oom_milp.search._jit import kernel
+from oom_milp.search._relaxation.graph import Graph
+from oom_milp.search._relaxation.rows import Rows, vector_length
 
 MOST_STEPS, MOST_WORDS = 2000, 2**21
 

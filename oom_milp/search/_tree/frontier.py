@@ -13,12 +13,12 @@ NODE_BYTES = 400  # Python's overhead for one node
 
 
 class Node(NamedTuple):
-    """One side of a split. Two siblings share their parent's box."""
+    """One child of a branching. Two siblings share their parent's box."""
 
     priority: float  # minus the objective's bound
     number: int  # as the certificate counts boxes
     parent: np.ndarray
-    rests: np.ndarray  # as the parent's contraction left them
+    backoff: np.ndarray  # as the parent's bound tightening left them
     quantity: int
     side: int  # the end that moves
     at: float
@@ -37,9 +37,9 @@ class Frontier:
         self._capacity = MOST_BYTES // (root.nbytes * 5 // 4 + NODE_BYTES)
         self._stuck = -math.inf
 
-    def split(self, box: np.ndarray, rests: np.ndarray, quantity: int, at: float) -> None:
+    def branch(self, box: np.ndarray, backoff: np.ndarray, quantity: int, at: float) -> None:
         for side in (1, 0):
-            node = Node(-box[1, self._objective], self._count, box, rests, quantity, side, at)
+            node = Node(-box[1, self._objective], self._count, box, backoff, quantity, side, at)
             self._count += 1
             if len(self._heap) < self._capacity and not self._stack:
                 heapq.heappush(self._heap, node)
@@ -47,7 +47,7 @@ class Frontier:
                 self._stack.append(node)
 
     def abandon(self, box: np.ndarray) -> None:
-        """Give up on a box that cannot be split. Its bound still counts."""
+        """Give up on a box that cannot be branched on. Its bound still counts."""
         self._stuck = max(self._stuck, box[1, self._objective])
 
     def take(self, most: int, cutoff: float) -> list[Node]:

@@ -8,10 +8,13 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from oom_milp.search.graph import GATE, PRODUCT, Graph, Planes
-from oom_milp.search.jit import entry_point
-from oom_milp.search.rows import CUT, ENVELOPE, TYPES, Rows, subtract_row
-from oom_milp.search.separate import set_excess
+from oom_milp.search._jit import entry_point
+from oom_milp.search._relaxation.affine import (
+    AffineForms,
+)
+from oom_milp.search._relaxation.cuts import best_cut
+from oom_milp.search._relaxation.graph import POSITIVE_PART, PRODUCT, Graph
+from oom_milp.search._relaxation.rows import CUT, ENVELOPE, TYPES, Rows, subtract_row
 
 CUT_ROUNDS = 3
 MOST_ITERATIONS = 20_000
@@ -38,7 +41,7 @@ def write_rows(
             others = graph.member[graph.set_start[q] : graph.set_start[q + 1]]
         else:
             others = graph.operand[graph.start[q] : graph.start[q + 1]]
-        for i in range(len(others) + 1 - is_cut):
+        for i in range(len(others) if is_cut else len(others) + 1):  # an envelope row also holds q itself
             x = np.int64(others[i]) if i < len(others) else q
             entries[0, used], entries[1, used], entries[2, used] = r, x, -weights[x]
             weights[x] = 0.0
@@ -50,7 +53,7 @@ def write_rows(
 def find_cuts(graph: Graph, values: np.ndarray, cuts: Rows, scratch: np.ndarray) -> None:
     """Give each set that `values` violate its cut, and the others no code."""
     for index in range(len(graph.shape)):
-        violated = set_excess(graph, index, values, cuts.vector[index], scratch)[0] > 1e-9
+        violated = best_cut(graph, index, values, cuts.vector[index], scratch)[0] > 1e-9
         cuts.code[index] = TYPES * index + CUT if violated else -1
 
 
@@ -67,8 +70,8 @@ def join(*parts: Rows) -> Rows:
 
 
 def envelope_codes(graph: Graph) -> np.ndarray:
-    products, gates = np.flatnonzero(graph.kind == PRODUCT), np.flatnonzero(graph.kind == GATE)
-    return np.r_[(TYPES * products[:, None] + ENVELOPE + np.arange(4)).ravel(), TYPES * gates + ENVELOPE]
+    products, positive_parts = np.flatnonzero(graph.kind == PRODUCT), np.flatnonzero(graph.kind == POSITIVE_PART)
+    return np.r_[(TYPES * products[:, None] + ENVELOPE + np.arange(4)).ravel(), TYPES * positive_parts + ENVELOPE]
 
 
 def row_matrix(graph: Graph, box: np.ndarray, rows: Rows) -> tuple[sparse.csr_array, np.ndarray]:
@@ -82,11 +85,11 @@ def row_matrix(graph: Graph, box: np.ndarray, rows: Rows) -> tuple[sparse.csr_ar
     return sparse.csr_array((entries[2, :used], entries[:2, :used].astype(int)), (len(limits), count)), limits
 
 
-def plane_matrix(graph: Graph, planes: Planes) -> sparse.csr_array:
-    """Each quantity minus its operands' share, which lies within noise of offset."""
+def form_matrix(graph: Graph, forms: AffineForms) -> sparse.csr_array:
+    """Each quantity minus its operands' share, which lies within radius of offset."""
     count = len(graph.kind)
     return sparse.eye_array(count, format="csr") - sparse.csr_array(
-        (planes.slope, graph.operand, graph.start), (count, count)
+        (forms.slope, graph.operand, graph.start), (count, count)
     )
 
 
@@ -106,7 +109,7 @@ def add_rows(highs: highspy.Highs, matrix: sparse.csr_array, low: np.ndarray, hi
     return status != highspy.HighsStatus.kError
 
 
-def solve_relaxation(graph: Graph, box: np.ndarray, planes: Planes, known: Rows, seconds: float) -> Solution:
+def solve_relaxation(graph: Graph, box: np.ndarray, forms: AffineForms, known: Rows, seconds: float) -> Solution:
     """Multipliers for the objective's bound, starting from the cuts among the `known` rows."""
     count, width = len(graph.kind), known.vector.shape[1]
     # Dual rays are cheap only without presolve.
@@ -120,7 +123,7 @@ def solve_relaxation(graph: Graph, box: np.ndarray, planes: Planes, known: Rows,
     rows = blank_rows(np.zeros(0), width)
     cuts = select(known, (known.code >= 0) & (known.code % TYPES == CUT))
     fresh, solution = join(blank_rows(envelope_codes(graph), width), cuts), Solution(rows, None)
-    if not add_rows(highs, plane_matrix(graph, planes), planes.offset - planes.noise, planes.offset + planes.noise):
+    if not add_rows(highs, form_matrix(graph, forms), forms.offset - forms.radius, forms.offset + forms.radius):
         return solution
     for _ in range(CUT_ROUNDS):
         matrix, limits = row_matrix(graph, box, fresh)
@@ -150,7 +153,7 @@ def read_answer(highs: highspy.Highs) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def _multipliers(graph: Graph, highs: highspy.Highs, rows: Rows, duals: np.ndarray) -> Rows:
-    """The planes' duals are left out, since substitution finds them. What remains on a column goes to its ends."""
+    """The forms' duals are left out, since substitution finds them. What remains on a column goes to its ends."""
     count = len(graph.kind)
     if len(duals) != count + len(rows.code):
         return select(rows, np.zeros(0, int))

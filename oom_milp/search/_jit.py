@@ -10,7 +10,8 @@ from typing import Any
 from numba import njit
 
 # Numba notices a change only in the cached function's own file, so the cache's name covers all that it may call.
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+_SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+_DIGEST = hashlib.sha256(b"".join(text for text in _SOURCES if b"_jit import" in text or b"class Graph" in text))
 # No kernel allocates, so reference counting, which would cost more than a pivot, is left out.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -31,5 +32,5 @@ def loose_kernel(function: Callable[..., Any]) -> Any:
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """A function that Python calls. It is compiled once, and cached on disk."""
-    function.__qualname__ += "_" + _SOURCES.hexdigest()[:12]
+    function.__qualname__ += "_" + _DIGEST.hexdigest()[:12]
     return _compile(function, cache=True, fastmath=False)

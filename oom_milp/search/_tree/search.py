@@ -19,14 +19,15 @@ from gmpy2 import mpq
 
 from oom_milp.program.program import Program
 from oom_milp.rational import Rational, round_up
-from oom_milp.search.blame import NO_SPLIT
-from oom_milp.search.contract import CLOSED, Workspace, apply_multipliers, contract, new_workspace
-from oom_milp.search.frontier import Frontier, Node
-from oom_milp.search.graph import new_graph, root_box
-from oom_milp.search.halt import Halt
-from oom_milp.search.highs import solve_relaxation
-from oom_milp.search.local import LocalSearch
-from oom_milp.search.record import encode
+from oom_milp.search._halt import Halt
+from oom_milp.search._local.solver import LocalSolver
+from oom_milp.search._relaxation.graph import new_graph
+from oom_milp.search._relaxation.highs import solve_relaxation
+from oom_milp.search._relaxation.intervals import root_box
+from oom_milp.search._tree.branching import NO_BRANCH
+from oom_milp.search._tree.frontier import Frontier, Node
+from oom_milp.search._tree.record import encode
+from oom_milp.search._tree.tightening import CLOSED, Workspace, apply_multipliers, new_workspace, tighten_box
 
 THREADS = min(os.cpu_count() or 1, 2)
 LARGEST_SWEEP = 32
@@ -38,8 +39,8 @@ PIVOTS_PER_CLIMB = 2000
 
 class Outcome(NamedTuple):
     box: np.ndarray
-    rests: np.ndarray
-    quantity: int  # to split, or CLOSED or NO_SPLIT
+    backoff: np.ndarray
+    quantity: int  # to split, or CLOSED or NO_BRANCH
     at: float
     pivots: int
     point: np.ndarray
@@ -59,7 +60,7 @@ class Search:
 
     def __post_init__(self) -> None:
         self.graph, root = new_graph(self.program), root_box(self.program)
-        self.local, self.frontier = LocalSearch(self.program, self.graph, root), Frontier(root, self.graph.objective)
+        self.local, self.frontier = LocalSolver(self.program, self.graph, root), Frontier(root, self.graph.objective)
         self.workspaces = [new_workspace(self.program, self.graph, self.halt.flag) for _ in range(THREADS)]
         self.random = np.random.default_rng(self.seed)
         self.best = self.cutoff = -math.inf  # in the objective quantity's units
@@ -79,13 +80,13 @@ class Search:
             cutoff = (value + self.gap - min(abs(value) * 2**-50 + self.gap * 2**-30, self.gap) - offset) / scale
             self.cutoff = max(self.cutoff, -round_up(-cutoff) if most is None or cutoff < most else round_up(most))
 
-    def climb(self, values: np.ndarray) -> None:
+    def improve(self, values: np.ndarray) -> None:
         """Look for a better point near `values`."""
         found = None
         for least_margin in MARGINS:
             # An ill-conditioned climb ends a little outside the sets, so the next one aims further in.
             margin = max(least_margin, 10 * found.violation) if found and least_margin else least_margin
-            found = self.local.climb(values, margin, self.halt.__bool__)
+            found = self.local.solve(values, margin, self.halt.__bool__)
             if (
                 found.violation > NEARLY_FEASIBLE
                 or not found.objective > self.best + found.violation + LEAST_IMPROVEMENT
@@ -101,7 +102,7 @@ class Search:
         for attempt in range(FIRST_ATTEMPTS):  # the root contracts far better with a cutoff
             if self.best == -math.inf and node_limit and not self.halt:
                 start = self.local.central_point(self.random)
-                self.climb(self.local.restore(start, self.halt.__bool__) if attempt else start)
+                self.improve(self.local.restore(start, self.halt.__bool__) if attempt else start)
         yield
         with ThreadPoolExecutor(THREADS) as pool:
             while not self.halt and self.nodes < node_limit:
@@ -127,38 +128,38 @@ class Search:
         for other in others:
             other.result()
         for place in range(len(nodes)):
-            box, rests, quantity, at, pivots, point, record = outcomes[place]
+            box, backoff, quantity, at, pivots, point, record = outcomes[place]
             self.nodes, self.pivots = self.nodes + 1, self.pivots + pivots
             if self.write:
                 self.write(record)
-            if quantity == NO_SPLIT:
-                self.climb(point)
+            if quantity == NO_BRANCH:
+                self.improve(point)
                 self.frontier.abandon(box)
             elif quantity != CLOSED:
-                self.frontier.split(box, rests, quantity, at)
+                self.frontier.branch(box, backoff, quantity, at)
 
     def _explore(self, outcome: Outcome) -> None:
         """Climb from the relaxation's point, and from a random point within the box. Failures delay the next try."""
         before = self.best
-        self.climb(outcome.point)
+        self.improve(outcome.point)
         if not self.halt:
-            inside = self.local.climb(
+            inside = self.local.solve(
                 self.random.uniform(*np.sort(outcome.box, 0)), MARGINS[0], self.halt.__bool__, outcome.box
             )
-            self.climb(inside.values)
+            self.improve(inside.values)
         self.climbs = 0 if self.best > before else self.climbs + 1
         self.next_climb = self.pivots + PIVOTS_PER_CLIMB * (1 + self.climbs)
 
     def _visit(self, node: Node, work: Workspace, cutoff: float, leads: bool, due: bool) -> Outcome:
         graph, box = self.graph, node.box()
         box[0, graph.objective] = max(box[0, graph.objective], cutoff)
-        work.rests[:] = node.rests
-        quantity, at, pivots, solved = contract(graph, box, work)
+        work.backoff[:] = node.backoff
+        quantity, at, pivots, solved = tighten_box(graph, box, work)
         point = work.optimum.copy()
         if quantity != CLOSED and leads and (due or not solved) and not self.halt:
-            rows, values = solve_relaxation(graph, box, work.planes, work.lp.rows, self.halt.remaining)
+            rows, values = solve_relaxation(graph, box, work.forms, work.lp.rows, self.halt.remaining)
             point = point if values is None else values
             if not apply_multipliers(graph, box, work, rows):
                 quantity = CLOSED
         record = encode(node.number, cutoff, work.log, quantity, at) if self.write else b""
-        return Outcome(box, work.rests.copy(), quantity, at, pivots, point, record)
+        return Outcome(box, work.backoff.copy(), quantity, at, pivots, point, record)

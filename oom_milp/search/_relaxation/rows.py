@@ -1,8 +1,14 @@
 """The inequalities that hold on a box, and the bound that any multipliers on them prove.
 
-A row has a code, 8 * index + type. Types 0 and 1: a quantity's lower and upper end. Types 2 to 5: the four McCormick
-planes of a product; type 2 also says that a gate is at least its operand. Type 6: a cut of a convex set, which comes
-with a vector. Every row is valid whatever its vector, so nothing that a solver says can make a bound wrong.
+A row has a code, 8 * index + type:
+
+| Type   | Index    | Row                                                                                   |
+| 0, 1   | quantity | its lower end, its upper end                                                          |
+| 2 to 5 | quantity | the McCormick planes of a product; 2 also says that a positive part is >= its operand |
+| 6      | set      | a cut of that convex set, which comes with a vector                                   |
+
+Every row is valid whatever its vector, so nothing that a solver says can make a bound wrong. A *target* names the end
+of an interval that is to be bounded: 2 * quantity + side.
 """
 
 from __future__ import annotations
@@ -12,8 +18,14 @@ from typing import NamedTuple
 import numpy as np
 
 from oom_milp.program.program import Shape
-from oom_milp.search.graph import GATE, SPAN_SHARE, TINY, Graph, Planes, magnitude, pull
-from oom_milp.search.jit import kernel
+from oom_milp.search._jit import kernel
+from oom_milp.search._relaxation.affine import (
+    GROSS_SHARE,
+    AffineForms,
+    reverse_sweep,
+)
+from oom_milp.search._relaxation.graph import POSITIVE_PART, Graph
+from oom_milp.search._relaxation.intervals import TINY, magnitude
 
 BALL, SEMIDEFINITE, LOG_SUM = map(int, Shape)
 ENVELOPE, CUT, TYPES = 2, 6, 8
@@ -34,6 +46,7 @@ def new_rows(graph: Graph, count: int) -> Rows:
 
 @kernel
 def vector_length(graph: Graph, code: int) -> int:
+    """How many entries the vector of a row has."""
     if code % TYPES != CUT:
         return 0
     index = code // TYPES
@@ -53,7 +66,7 @@ def subtract_row(
         return y * sign * box[kind, q], 2 * y * magnitude(box, q)
     if kind < CUT:
         left = graph.operand[graph.start[q]]
-        if graph.kind[q] == GATE:
+        if graph.kind[q] == POSITIVE_PART:
             weights[left] -= y
             weights[q] += y
             return 0.0, y * (magnitude(box, left) + magnitude(box, q))
@@ -93,24 +106,27 @@ def subtract_row(
 
 
 @kernel
-def _row_span(graph: Graph, planes: Planes, code: int, vector: np.ndarray) -> float:
+def _row_gross(graph: Graph, forms: AffineForms, code: int, vector: np.ndarray) -> float:
+    """A bound on the magnitude of a row's left side, with nothing cancelled."""
     index = code // TYPES
     if code % TYPES != CUT:
-        return planes.span[index]
-    span, length = 0.0, vector_length(graph, code)
+        return forms.gross[index]
+    gross, length = 0.0, vector_length(graph, code)
     first = np.int64(graph.set_start[index])
     for i in range(np.int64(graph.set_start[index + 1]) - first):
         entry = vector[i // length] * vector[i % length] if graph.shape[index] == SEMIDEFINITE else vector[i]
-        span += abs(entry) * planes.span[graph.member[first + i]]
-    return span
+        gross += abs(entry) * forms.gross[graph.member[first + i]]
+    return gross
 
 
 @kernel
-def proved_bound(graph: Graph, box: np.ndarray, planes: Planes, target: int, rows: Rows, weights: np.ndarray) -> float:
+def proved_bound(
+    graph: Graph, box: np.ndarray, forms: AffineForms, target: int, rows: Rows, weights: np.ndarray
+) -> float:
     """A rigorous upper bound on a quantity (target = 2 q + 1) or on minus that quantity (target = 2 q).
 
     This is the bound of Neumaier and Shcherbina. It is infinite if the multipliers are not usable numbers.
-    `weights` is left holding how much each quantity's noise counts.
+    `weights` is left holding how much each quantity's noise symbol counts.
     """
     weights[:] = 0.0
     weights[target // 2] = 2 * (target % 2) - 1
@@ -120,11 +136,11 @@ def proved_bound(graph: Graph, box: np.ndarray, planes: Planes, target: int, row
             limit, row_size = subtract_row(
                 graph, box, rows.code[r], rows.vector[r], np.float64(rows.multiplier[r]), weights
             )
-            row_size += rows.multiplier[r] * _row_span(graph, planes, rows.code[r], rows.vector[r]) * SPAN_SHARE
+            row_size += rows.multiplier[r] * _row_gross(graph, forms, rows.code[r], rows.vector[r]) * GROSS_SHARE
             bound, size = bound + limit, size + row_size
-    bound += pull(graph, planes, weights)
+    bound += reverse_sweep(graph, forms, weights)
     for q in range(len(weights)):
-        bound += abs(weights[q]) * planes.noise[q]
-        size += abs(weights[q]) * planes.size[q]
+        bound += abs(weights[q]) * forms.radius[q]
+        size += abs(weights[q]) * forms.term_size[q]
     bound += graph.rounding * size + TINY
     return bound if np.isfinite(bound) else np.inf

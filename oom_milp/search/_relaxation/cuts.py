@@ -1,16 +1,16 @@
-"""Finding rows that a point of the relaxation violates. No bound depends on this file."""
+"""Separation: finding rows that a point of the relaxation violates. No bound depends on this file."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from oom_milp.search.graph import Graph
-from oom_milp.search.jit import kernel
-from oom_milp.search.rows import BALL, ENVELOPE, LOG_SUM
+from oom_milp.search._jit import kernel
+from oom_milp.search._relaxation.graph import Graph
+from oom_milp.search._relaxation.rows import BALL, ENVELOPE, LOG_SUM
 
 JACOBI_SWEEPS = 6
 SEGMENT_STEPS = 16
-HELD_SHARE = 0.15
+HELD_SHARE = 0.15  # of its centre: the least value at which a logarithm's tangent is taken, where there is a choice
 
 
 @kernel
@@ -20,7 +20,8 @@ def least_eigenpair(graph: Graph, index: int, values: np.ndarray, scratch: np.nd
     n = int(np.sqrt(graph.set_start[index + 1] - first) + 0.5)
     vectors = n * n  # scratch holds the matrix, then one eigenvector a row
     for i in range(n * n):
-        scratch[i], scratch[vectors + i] = values[graph.member[first + i]], i % (n + 1) == 0
+        scratch[i] = values[graph.member[first + i]]
+        scratch[vectors + i] = 1.0 if i // n == i % n else 0.0
     for _ in range(JACOBI_SWEEPS):
         for p in range(n):
             for q in range(p):
@@ -29,6 +30,7 @@ def least_eigenpair(graph: Graph, index: int, values: np.ndarray, scratch: np.nd
                 ratio = (scratch[q * n + q] - scratch[p * n + p]) / (2 * scratch[p * n + q])
                 tangent = np.copysign(1.0, ratio) / (abs(ratio) + np.sqrt(ratio * ratio + 1))
                 cosine = 1 / np.sqrt(tangent * tangent + 1)
+                # Rotate the matrix's rows, its columns, and the eigenvectors.
                 for one, other, step in ((p * n, q * n, 1), (p, q, n), (vectors + p * n, vectors + q * n, 1)):
                     for i in range(n):
                         a, b = scratch[one + i * step], scratch[other + i * step]
@@ -87,15 +89,13 @@ def _log_sum_excess(
         centre = graph.centre[first + i]
         touching = max(centre * (1 + along * change[i]), 1e-30)
         vector[i] = slope = graph.weight[first + i] / touching
-        excess, inside = (
-            excess + slope * (touching - values[graph.member[first + i]]),
-            inside + slope * (centre - touching),
-        )
+        excess += slope * (touching - values[graph.member[first + i]])
+        inside += slope * (centre - touching)
     return excess, max(inside, 1e-300)
 
 
 @kernel
-def set_excess(
+def best_cut(
     graph: Graph, index: int, values: np.ndarray, vector: np.ndarray, scratch: np.ndarray
 ) -> tuple[float, float]:
     """Write the set's best cut to `vector`. Returns how far `values` lie beyond it, and the centre inside it."""
@@ -118,7 +118,7 @@ def set_excess(
 
 
 @kernel
-def envelope_excess(graph: Graph, box: np.ndarray, q: int, values: np.ndarray) -> tuple[float, int]:
+def worst_envelope_row(graph: Graph, box: np.ndarray, q: int, values: np.ndarray) -> tuple[float, int]:
     """How far a product lies beyond its most violated McCormick plane, and that row's type."""
     x, y = graph.operand[graph.start[q]], graph.operand[graph.start[q] + 1]
     error, worst, kind = values[q] - values[x] * values[y], -np.inf, 0

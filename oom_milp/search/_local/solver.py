@@ -6,13 +6,20 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import least_squares, minimize
 
+from oom_milp.local_solver import minimize_in_box
 from oom_milp.program.program import Program, Shape
-from oom_milp.search.graph import BINARY, Graph, Planes, linearize, new_planes, propagate, pull
-from oom_milp.search.jit import entry_point
-from oom_milp.search.rows import CUT, TYPES, new_rows, subtract_row
-from oom_milp.search.separate import set_excess
+from oom_milp.search._jit import entry_point
+from oom_milp.search._relaxation.affine import (
+    AffineForms,
+    linearize,
+    new_forms,
+    reverse_sweep,
+)
+from oom_milp.search._relaxation.cuts import best_cut
+from oom_milp.search._relaxation.graph import BINARY, Graph
+from oom_milp.search._relaxation.intervals import propagate
+from oom_milp.search._relaxation.rows import CUT, TYPES, new_rows, subtract_row
 
 MOST_ITERATIONS = 60
 LEAST_SHARE = 1e-6  # of its centre, for a logarithm's argument; smaller ones would round to 0
@@ -26,7 +33,7 @@ class Probe(NamedTuple):
     results: np.ndarray  # [watched + set]
     slopes: np.ndarray  # [watched + set, free]
     box: np.ndarray
-    planes: Planes
+    forms: AffineForms
     values: np.ndarray
     weights: np.ndarray
     vector: np.ndarray
@@ -41,7 +48,7 @@ def evaluate(graph: Graph, probe: Probe, point: np.ndarray) -> None:
     for i in range(len(point)):
         box[:, probe.free[i]] = point[i]
     propagate(graph, box)
-    linearize(graph, box, probe.planes)
+    linearize(graph, box, probe.forms)
     for q in range(len(probe.values)):
         probe.values[q] = (box[0, q] + box[1, q]) / 2
     for row in range(len(probe.results)):
@@ -50,9 +57,9 @@ def evaluate(graph: Graph, probe: Probe, point: np.ndarray) -> None:
         if index < 0:
             probe.results[row], probe.weights[probe.watched[row]] = probe.values[probe.watched[row]], 1.0
         else:
-            probe.results[row] = -set_excess(graph, index, probe.values, probe.vector, probe.scratch)[0]
+            probe.results[row] = -best_cut(graph, index, probe.values, probe.vector, probe.scratch)[0]
             subtract_row(graph, box, TYPES * index + CUT, probe.vector, 1.0, probe.weights)
-        pull(graph, probe.planes, probe.weights)
+        reverse_sweep(graph, probe.forms, probe.weights)
         for i in range(len(point)):
             probe.slopes[row, i] = probe.weights[probe.free[i]]
 
@@ -63,7 +70,7 @@ class Candidate(NamedTuple):
     values: np.ndarray  # [quantity]
 
 
-class LocalSearch:
+class LocalSolver:
     def __init__(self, program: Program, graph: Graph, box: np.ndarray) -> None:
         self.graph, self.outputs = graph, np.array(program.outputs, int).reshape(-1, 2).T
         self.free = np.flatnonzero(graph.kind <= BINARY)[1:]
@@ -98,7 +105,7 @@ class LocalSearch:
         )
         return Probe(
             self.free, watched, np.zeros(rows), np.zeros((rows, len(self.free))), np.zeros((2, count)),
-            new_planes(self.graph), np.zeros(count), np.zeros(count), vector,
+            new_forms(self.graph), np.zeros(count), np.zeros(count), vector,
             np.zeros(2 * len(vector) + 2 * len(self.graph.member)),
         )  # fmt: skip
 
@@ -130,7 +137,7 @@ class LocalSearch:
 
         return at
 
-    def climb(
+    def solve(
         self, values: np.ndarray, margin: float, stopped: Callable[[], bool], box: np.ndarray | None = None
     ) -> Candidate:
         """A local optimum near the quantities `values`, `margin` inside every set. It may be infeasible."""
@@ -139,28 +146,22 @@ class LocalSearch:
         at, rows = self._tracker(point), self.inequalities
         inside = (margin * self.margin_share)[rows]
 
-        def stop_if_asked(_: np.ndarray) -> None:
-            if stopped():
-                raise StopIteration
+        def functions(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            conditions, slopes = at(x)
+            return np.r_[conditions[0], conditions[rows] - inside], np.vstack([slopes[:1], slopes[rows]])
 
-        moving = point[self.moving]
-        if len(moving):
-            moving = minimize(
-                lambda x: at(x)[0][0],
-                moving,
-                jac=lambda x: at(x)[1][0].copy(),
-                method="SLSQP",
-                bounds=np.sort(ends.T[self.moving]) + np.array([0, 1e-14]),
-                constraints={"type": "ineq", "fun": lambda x: at(x)[0][rows] - inside, "jac": lambda x: at(x)[1][rows]},
-                callback=stop_if_asked,
-                options={"maxiter": MOST_ITERATIONS, "ftol": max(margin / 10, 1e-14)},
-            ).x
+        low, high = np.sort(ends.T[self.moving]).T
+        moving = minimize_in_box(
+            functions, point[self.moving], low, high + 1e-14, max(margin / 10, 1e-14), MOST_ITERATIONS, stopped
+        )
         conditions = at(moving)[0]
         violation = max(-conditions[rows].min(initial=0), abs(conditions[self.equations]).max(initial=0))
         return Candidate(-conditions[0], violation, self.probe.values.copy())
 
     def restore(self, values: np.ndarray, stopped: Callable[[], bool]) -> np.ndarray:
         """Quantities that break the conditions least, in squares. A climb fails if it starts far from a narrow set."""
+        from scipy.optimize import least_squares
+
         point, rows = np.clip(values[self.free], self.low, self.high), self.inequalities
         at = self._tracker(point)
         if self.moving.any() and len(self.ends[rows]):

@@ -1,0 +1,228 @@
+"""Optimisation-based bound tightening (OBBT) of one box, by proved steps, and the choice of a branching for the rest.
+
+The box's lower end on the objective is the cutoff, so every step also discards what cannot beat the incumbent. In this
+file, `gap` is the width of the objective's interval, and a `gain` is the share of a width that a step removed.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oom_milp.program.program import Program
+from oom_milp.search._jit import entry_point, kernel
+from oom_milp.search._relaxation.affine import (
+    AffineForms,
+    forward_sweep,
+    linearize,
+    new_forms,
+    reverse_sweep,
+)
+from oom_milp.search._relaxation.graph import BINARY, SUM, Graph
+from oom_milp.search._relaxation.intervals import propagate
+from oom_milp.search._relaxation.rows import Rows, proved_bound
+from oom_milp.search._simplex.dual import maximize
+from oom_milp.search._simplex.pricing import Scratch, new_scratch
+from oom_milp.search._simplex.tableau import Tableau, new_tableau
+from oom_milp.search._tree.branching import (
+    NARROWEST,
+    Scores,
+    choose_branch,
+    count_unknowns,
+    new_scores,
+    pass_scores_down,
+    score_errors,
+)
+from oom_milp.search._tree.record import Log, new_log, record
+
+CLOSED = -1  # in place of a quantity to branch on
+EMPTIED = 2.0  # in place of a gain
+MOST_PASSES = 20
+OBJECTIVE_PRECISION, TIGHTENING_PRECISION = 0.004, 0.01  # to which an LP is solved, as a share of its target's width
+LOOSE = 0.01  # the simplex's usual tolerance
+SMALL_GAP, TINY_GAP = 0.01, 2e-4
+GOOD_PASS = 0.7  # another pass follows one that leaves less than this share of the gap
+GOOD_MEAN_GAIN = 0.2  # or whose mean gain is above this
+STALLED = 0.98  # the bound has stalled if this share of the parent's gap is left
+LEAST_GAIN, GOOD_GAIN = 0.01, 0.05
+LEAST_SCORE = 0.01  # the share of all scores that makes an end worth an LP
+LEAST_ROOM = 0.1  # and the share of the width that must lie beyond every point seen
+LONGEST_SKIP = 3
+
+
+class Workspace(NamedTuple):
+    """One thread's arrays. Compiled code allocates nothing."""
+
+    forms: AffineForms
+    lp: Tableau
+    scratch: Scratch
+    scores: Scores
+    log: Log
+    optimum: np.ndarray  # [quantity]: the relaxation's best point
+    seen: np.ndarray  # [2, quantity]: the range of the LPs' optima, within which no tightening is possible
+    # [2, target]: passes left to skip after a failed tightening, and the current skip length. Children inherit it.
+    backoff: np.ndarray
+    operands: np.ndarray  # the quantities whose widths matter: the free ones, and the operands of nonlinear ones
+    most_lps: int  # in one pass
+    halt: np.ndarray
+
+
+def new_workspace(program: Program, graph: Graph, halt: np.ndarray) -> Workspace:
+    count, unknowns = len(graph.kind), count_unknowns(program, graph)
+    nonlinear = np.repeat(graph.kind > SUM, np.diff(graph.start))
+    return Workspace(
+        forms=new_forms(graph),
+        lp=new_tableau(graph),
+        scratch=new_scratch(graph),
+        scores=new_scores(program, graph),
+        log=new_log(),
+        optimum=np.zeros(count),
+        seen=np.zeros((2, count)),
+        backoff=np.zeros((2, 2 * count), np.uint8),
+        operands=np.union1d(graph.operand[nonlinear], np.flatnonzero(graph.kind <= BINARY)[1:]).astype(np.int64),
+        # With very few unknowns, branching on them is cheaper than tightening much else.
+        most_lps=min(unknowns * (unknowns + 1), 50 + 2 * unknowns) + 2 * len(program.implicit),
+        halt=halt,
+    )
+
+
+# Constants are passed as np.float64 and np.bool_, or Numba would compile the callee again for each literal.
+
+
+@kernel
+def _move_end(graph: Graph, box: np.ndarray, space: Workspace, target: int, rows: Rows, least_gain: float) -> float:
+    """Move one end to what the multipliers prove. Returns the gain, or EMPTIED."""
+    q, side, sign = target // 2, target % 2, 2 * (target % 2) - 1
+    bound = proved_bound(graph, box, space.forms, target, rows, space.scratch.weights)
+    gain = (sign * box[side, q] - bound) / (box[1, q] - box[0, q] + 1e-300)
+    if not gain > least_gain or not record(graph, space.log, target, sign * bound, rows):
+        return 0.0
+    box[side, q] = sign * bound
+    if not propagate(graph, box):
+        return EMPTIED
+    linearize(graph, box, space.forms)
+    return min(gain, 1.0)
+
+
+@kernel
+def _tighten_by_forms(graph: Graph, box: np.ndarray, space: Workspace) -> bool:
+    """Bound each operand by affine arithmetic alone, which costs about one pivot. False if the box is empty."""
+    weights, no_rows = space.scratch.weights, space.lp.rows
+    no_rows.code[:] = -1
+    for q in space.operands:
+        if graph.kind[q] <= BINARY or space.halt[0]:
+            continue
+        weights[:] = 0.0
+        weights[q] = 1.0
+        middle, radius = reverse_sweep(graph, space.forms, weights[: q + 1]), 0.0
+        for x in graph.symbol_quantity:
+            radius += abs(weights[x]) * space.forms.radius[x]
+        for side in range(2):
+            removable = (2 * side - 1) * (box[side, q] - middle) - radius
+            worthwhile = removable > GOOD_GAIN * (box[1, q] - box[0, q]) + NARROWEST
+            if worthwhile and _move_end(graph, box, space, 2 * q + side, no_rows, np.float64(LEAST_GAIN)) == EMPTIED:
+                return False
+    return True
+
+
+@kernel
+def _tighten_by_simplex(
+    graph: Graph, box: np.ndarray, space: Workspace, least_score: float, stalled: bool
+) -> tuple[float, int]:
+    """Bound the operands that score enough, first to last. If `stalled`, so does every free quantity.
+
+    Returns the mean gain (or EMPTIED), and the pivots.
+    """
+    seen, backoff, values = space.seen, space.backoff, space.scratch.values
+    gains, lps, pivots = 0.0, 0, 0
+    gap = box[1, graph.objective] - box[0, graph.objective]
+    precision, tolerance = np.float64(TIGHTENING_PRECISION), LOOSE / 4 if gap < TINY_GAP else 2 * LOOSE
+    for q in range(len(values)):
+        seen[0, q] = seen[1, q] = space.optimum[q]
+    for q in space.operands:
+        for side in range(2):
+            target, width = 2 * q + side, box[1, q] - box[0, q]
+            room = min((2 * side - 1) * (box[side, q] - seen[side, q]) / width, 1.0)
+            promising = space.scores.total[q] * room > least_score or (stalled and graph.kind[q] <= BINARY)
+            if not (lps < space.most_lps and width > NARROWEST and room > LEAST_ROOM and promising):
+                continue
+            lps += 1
+            if space.halt[0]:
+                continue
+            if backoff[0, target]:
+                backoff[0, target] -= 1
+                continue
+            made, solved = maximize(
+                graph, box, space.forms, space.lp, space.scratch, target, precision, tolerance, space.halt
+            )
+            pivots += made
+            gain = _move_end(graph, box, space, target, space.lp.rows, np.float64(LEAST_GAIN))
+            if gain == EMPTIED:
+                return EMPTIED, pivots
+            gains += gain
+            backoff[:, target] = 0 if gain > GOOD_GAIN else min(2 * backoff[1, target] + 1, LONGEST_SKIP)
+            if solved:
+                for x in range(len(values)):
+                    seen[0, x], seen[1, x] = min(seen[0, x], values[x]), max(seen[1, x], values[x])
+    return gains / max(lps, 1), pivots
+
+
+@kernel
+def _objective_tolerance(gap: float, errors: float, unexplained: bool) -> float:
+    """The simplex's tolerance for the objective's LP.
+
+    Constraints are enforced closely only for a tiny gap, or for a small one that the products' errors do not explain.
+    They are enforced ever more closely as the box shrinks, or no branching would help.
+    """
+    close = gap < (SMALL_GAP if unexplained else TINY_GAP)
+    return min(min(OBJECTIVE_PRECISION, gap / 2) if close else LOOSE, errors + gap / 1000)
+
+
+@entry_point
+def apply_multipliers(graph: Graph, box: np.ndarray, space: Workspace, rows: Rows) -> bool:
+    """Lower the objective's bound to what a solver's multipliers prove. False if that closes the box."""
+    return _move_end(graph, box, space, 2 * graph.objective + 1, rows, np.float64(0)) != EMPTIED
+
+
+@entry_point
+def tighten_box(graph: Graph, box: np.ndarray, space: Workspace) -> tuple[int, float, int, bool]:
+    """Tighten `box` in place. Each pass bounds the objective, and then the operands that hold that bound up.
+
+    Returns the quantity to branch on (or CLOSED, or NO_BRANCH), where, the pivots, and whether the last LP was solved.
+    """
+    forms, lp, scores, q = space.forms, space.lp, space.scores, graph.objective
+    pivots, solved, precision = 0, True, np.float64(OBJECTIVE_PRECISION)
+    space.log.used[:] = 0
+    if not propagate(graph, box):
+        return CLOSED, 0.0, pivots, solved
+    linearize(graph, box, forms)
+    inherited = gap = box[1, q] - box[0, q]
+    explained = unexplained = mean_gain = 0.0  # the first two are parts of the gap, by the dual scores
+    errors = np.inf
+    for passes in range(MOST_PASSES + 1):
+        if not _tighten_by_forms(graph, box, space):
+            return CLOSED, 0.0, pivots, solved
+        tolerance = _objective_tolerance(gap, errors, unexplained > 0)
+        made, solved = maximize(graph, box, forms, lp, space.scratch, 2 * q + 1, precision, tolerance, space.halt)
+        pivots += made
+        forward_sweep(graph, forms, lp.point, space.optimum)
+        if _move_end(graph, box, space, 2 * q + 1, lp.rows, np.float64(0)) == EMPTIED:
+            return CLOSED, 0.0, pivots, solved
+        before, gap = gap, box[1, q] - box[0, q]
+        explained, errors = score_errors(graph, forms, scores, space.optimum, space.scratch.weights, lp.rows)
+        unexplained = max(gap / 2 - explained, 0.0)
+        paid_off = passes == 0 or gap < GOOD_PASS * before or mean_gain > GOOD_MEAN_GAIN
+        if passes == MOST_PASSES or space.halt[0] or not paid_off:
+            break
+        pass_scores_down(graph, box, forms, scores, unexplained + 0.3 * explained, np.bool_(False))
+        all_scores = 2 * (unexplained + 1.3 * explained)  # a product's score goes to both of its operands
+        mean_gain, made = _tighten_by_simplex(graph, box, space, LEAST_SCORE * all_scores, gap > STALLED * inherited)
+        pivots += made
+        if mean_gain == EMPTIED:
+            return CLOSED, 0.0, pivots, solved
+    # Branching on a derived quantity need not converge, so it is tried only while the bound is moving.
+    moving = gap < STALLED * inherited
+    pass_scores_down(graph, box, forms, scores, unexplained + 0.02 * explained, moving)
+    quantity, at = choose_branch(graph, box, scores, space.optimum, moving)
+    return quantity, at, pivots, solved
