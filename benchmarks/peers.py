@@ -26,7 +26,7 @@ from pyomo.contrib.solver.common.results import TerminationCondition
 from oom_milp.formulation import build_model, build_program
 from oom_milp.planners import Plan, Request, Status
 from oom_milp.planners.members import Incumbent
-from oom_milp.planners.outcome import report
+from oom_milp.planners.outcome import allowed_gap, report
 from oom_milp.search import Halt, Search
 from oom_milp.sets import Problem
 
@@ -93,7 +93,7 @@ def _plan(solve: Callable[..., Verdict], problem: Problem, request: Request) -> 
     if verdict.loaded:
         answer = np.array([pyo.value(entry, exception=False) or 0 for entry in model.answer.values()], float)
         if incumbent.offer(answer) is None:
-            search = Search(build_program(problem), mpq(request.gap), incumbent.offer, Halt())
+            search = Search(build_program(problem), allowed_gap(request), incumbent.offer, Halt())
             search.improve(search.local.values_for(answer))
     claim = min(verdict.bound, problem.reward.extremes()[1])
     bound = None if claim == -math.inf else mpq(float(claim))

@@ -10,8 +10,7 @@ from oom_milp.planners.milp import plan_milp
 from oom_milp.program.compiler import Template
 from oom_milp.program.writer import Notes, Writer, new_model
 from oom_milp.search import Halt
-from oom_milp.search.piecewise.digits import with_digits
-from oom_milp.search.piecewise.relaxation import Relaxation
+from oom_milp.search.piecewise import Relaxation, with_digits
 
 model, _ = new_model("one product", {}, Notes())
 writer = Writer(model, "rectangle", "The largest x y with x + 2 y = 1, which is 1/8")

@@ -1,6 +1,13 @@
+import signal
+
 import pytest
 
 from oom_milp.cli import main
+
+
+def pytest_configure():
+    """A script starts its background jobs with SIGINT ignored. With a handler set, subprocesses get the default too."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

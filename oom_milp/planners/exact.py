@@ -13,20 +13,21 @@ from contextlib import ExitStack, suppress
 from oom_milp.formulation import build_program
 from oom_milp.planners.certificate import CertificateWriter
 from oom_milp.planners.members import Incumbent, answer_of
-from oom_milp.planners.outcome import report
+from oom_milp.planners.outcome import allowed_gap, report
 from oom_milp.planners.protocol import Plan, Progress, Request, Status
-from oom_milp.rational import Rational, decimal, round_up
+from oom_milp.rational import Rational, round_up
 from oom_milp.search import Halt, Halted, Search, warm_up
 from oom_milp.sets import Problem
+from oom_milp.threads import one_blas_thread
 
 TRACE_GROWTH = 1.05  # the trace keeps a point whenever the time has grown by this factor
 PROGRESS_SECONDS = 0.1
 
 
+@one_blas_thread
 def plan(problem: Problem, request: Request | None = None) -> Plan:
     """The best (policy, member) pair to within `request.gap`, with a bound that does not rest on any solver's word."""
     request = request or Request()
-    warm_up()
     with ExitStack() as stack:
         halt = stack.enter_context(Halt(request.time_limit).armed())
         proof = None if request.certificate is None else stack.enter_context(CertificateWriter(request.certificate))
@@ -57,8 +58,9 @@ class _Attempt:
 
     def run(self, write: Callable[[bytes], object] | None) -> None:
         problem, request = self.problem, self.request
+        warm_up(self.halt)
         program = build_program(problem, self.halt.check)
-        search = Search(program, decimal(request.gap), self.incumbent.offer, self.halt, request.seed, write)
+        search = Search(program, allowed_gap(request), self.incumbent.offer, self.halt, request.seed, write)
         self.search = search
         if request.start is not None and request.start.sizes == problem.sizes:
             answer = answer_of(problem, request.start)

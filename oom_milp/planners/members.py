@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
+import gmpy2
 import numpy as np
 from gmpy2 import mpq
 
@@ -12,8 +14,8 @@ from oom_milp.pomdp import POMDP, Policy, optimal_policy, policy_value
 from oom_milp.rational import Rational
 from oom_milp.sets import FiniteClass, ParametricClass, Problem
 
-DIGITS = (12, 15)
-SNAPS = (1e-9, 0.0, 1e-4)  # some sets have no interior, and only entries at their very ends are members
+DIGITS, MOST_DIGITS = 12, 15  # below the width of a parameter's interval; and significant ones, where nothing snaps
+SNAPS = (1e-9, 0.0, 1e-4)  # shares of an interval. Some sets have no interior, and their members lie at the very ends.
 
 
 class Member(NamedTuple):
@@ -44,22 +46,49 @@ def answer_of(problem: Problem, model: POMDP) -> np.ndarray:
     return problem.models.locate(model)
 
 
+def _snapped(value: Rational, low: Rational, high: Rational, reach: Rational) -> Rational:
+    """An end of the interval if `value` is within `reach` of it, or beyond."""
+    if value < low + reach:
+        return low
+    return high if value > high - reach else value
+
+
+def _short_decimal(number: float, width: Rational, snap: float) -> Rational:
+    if not snap or not width:
+        return mpq(f"{number:.{MOST_DIGITS}g}")
+    step = mpq(10) ** (math.ceil(gmpy2.log10(width)) - DIGITS)
+    return round(mpq(number) / step) * step
+
+
 def _rounded(models: ParametricClass, answer: np.ndarray, snap: float) -> np.ndarray:
-    """Short decimals, moved onto any end of an entry's interval that they are within `snap` of, or beyond."""
-    scale = 10 ** DIGITS[snap == 0]
-    values = np.array([mpq(round(number * scale), scale) for number in answer.tolist()], object)
-    for j, (_, low, high) in enumerate(models.parameters):
-        values[j] = low if values[j] < low + snap else high if values[j] > high - snap else values[j]
+    """Short decimals, at which each parameter and entry that was within a share `snap` of an end is on that end."""
+    parameters, share = models.parameters, mpq(snap)
+    values = np.empty(len(parameters), object)
+    for j, (_, low, high) in enumerate(parameters):
+        values[j] = _snapped(_short_decimal(float(answer[j]), high - low, snap), low, high, share * (high - low))
     for entry in models.entries:
-        if entry.slopes:
-            now = entry.at(values)
-            end = entry.low if now < entry.low + snap else entry.high if now > entry.high - snap else now
-            j = max(
-                entry.slopes,
-                key=lambda j: min(values[j] - models.parameters[j].low, models.parameters[j].high - values[j]),
-            )
-            values[j] += (end - now) / entry.slopes[j]
+        if not entry.slopes:
+            continue
+        now, (least, most) = entry.at(values), entry.span(parameters)
+        reach = share * (min(most, entry.high) - max(least, entry.low))
+        if change := _snapped(now, entry.low, entry.high, reach) - now:
+            room = {
+                j: abs(slope) * min(values[j] - parameters[j].low, parameters[j].high - values[j])
+                for j, slope in entry.slopes.items()
+            }
+            j = max(room, key=room.__getitem__)
+            values[j] += change / entry.slopes[j]
     return values
+
+
+def _roundings(problem: Problem, answer: np.ndarray) -> list[np.ndarray]:
+    """The different rational answers near `answer`."""
+    models = problem.models
+    if isinstance(models, FiniteClass):
+        return [(np.arange(len(answer)) == answer.argmax()).astype(int).astype(object)]
+    inside = np.clip(np.nan_to_num(answer), *models.parameter_bounds)
+    roundings = (_rounded(models, inside, snap) for snap in SNAPS)
+    return list({tuple(rounding): rounding for rounding in roundings}.values())
 
 
 class Incumbent:
@@ -70,18 +99,11 @@ class Incumbent:
         self.best: Member | None = None
 
     def offer(self, answer: np.ndarray) -> Rational | None:
-        """Keep a member near `answer` if it is the best. Returns the best value."""
-        problem, models = self.problem, self.problem.models
-        if isinstance(models, FiniteClass):
-            roundings = iter([(np.arange(len(answer)) == answer.argmax()).astype(int).astype(object)])
-        else:
-            inside = np.clip(np.nan_to_num(answer), *models.parameter_bounds)
-            roundings = (_rounded(models, inside, snap) for snap in SNAPS)
-        for rounding in roundings:
-            if model := exact_model(problem, rounding):
+        """Keep the best member among the roundings of `answer`, if it beats the incumbent. Returns the best value."""
+        for rounding in _roundings(self.problem, answer):
+            if model := exact_model(self.problem, rounding):
                 policy = optimal_policy(model)
                 value = policy_value(model, policy)
                 if self.best is None or value > self.best.value:
                     self.best = Member(rounding, model, policy, mpq(value))
-                break
         return None if self.best is None else self.best.value

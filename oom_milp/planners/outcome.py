@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from oom_milp.planners.members import Member
 from oom_milp.planners.protocol import Plan, Progress, Request, Status
 from oom_milp.rational import Rational, decimal, round_up
 from oom_milp.search import Halt
 from oom_milp.sets import Problem
+
+
+def allowed_gap(request: Request) -> Callable[[Rational], Rational]:
+    """From an incumbent's value to how far above it the bound may stay."""
+    return lambda _: decimal(request.gap)
 
 
 def report(
@@ -29,7 +34,7 @@ def report(
         stop = Status.INTERRUPTED
     elif bound is None:
         stop = Status.EMPTY_SET
-    elif best and bound - best.value <= decimal(request.gap):
+    elif best and bound - best.value <= allowed_gap(request)(best.value):
         stop = Status.OPTIMAL
     elif not halt.remaining:
         stop = Status.TIME_LIMIT

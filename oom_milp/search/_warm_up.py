@@ -1,21 +1,105 @@
-"""Loading the compiled loops before the clock starts. The first run after installing compiles them."""
+"""Getting the compiled loops ready: from Numba's cache, or by compiling them in the first run after installing."""
 
 from __future__ import annotations
 
+import subprocess
+import threading
+import time
 from functools import cache
 
 from gmpy2 import mpq
+from numba.core import event
 
 from oom_milp.program.program import ConvexSet, Kind, Program, Quantity, Shape
-from oom_milp.search._halt import Halt
+from oom_milp.search._halt import POLL_SECONDS, Halt, Halted
+from oom_milp.search._jit import ENTRY_POINTS
+from oom_milp.search._processes import start_python
 from oom_milp.search._tree.search import Search
+
+_lock = threading.Lock()
+
+
+def warm_up(halt: Halt | None = None) -> None:
+    """Make the compiled loops ready, or raise Halted.
+
+    Loading them is not charged to the halt's clock, but compiling them is. That happens in another process, which fills
+    the cache. Ctrl-C ends it. A time limit leaves it to finish, or short runs would never find the cache filled.
+    """
+    halt = Halt() if halt is None else halt
+    with _lock:
+        if _load(halt):
+            return
+        if all(function.stats.cache_path for function in ENTRY_POINTS):
+            _wait_for_compiler(halt)
+            if _load(halt):
+                return
+        _compile_here(halt)
 
 
 @cache
-def warm_up() -> None:
+def call_every_entry_point() -> None:
     """Take one step on: maximise x * y in the unit disc."""
     one = mpq(1)
     free = Quantity(Kind.FREE, (), (), -one, one)
     quantities = (free._replace(low=one), free, free, Quantity(Kind.PRODUCT, (1, 2), (), -one, one))
     program = Program(quantities, (ConvexSet(Shape.BALL, (1, 2), one, ()),), 3, 0 * one, one, (), (), (), ("",) * 4)
-    list(Search(program, one, lambda _: None, Halt()).sweeps(1))
+    list(Search(program, lambda _: one, lambda _: None, Halt()).sweeps(1))
+
+
+class _NotCached(Exception):
+    pass
+
+
+class _RefuseToCompile(event.Listener):
+    def on_start(self, compilation: event.Event) -> None:
+        if compilation.data["dispatcher"] in ENTRY_POINTS:
+            raise _NotCached
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+def _load(halt: Halt) -> bool:
+    """False if something would have to be compiled."""
+    if _compiling_thread.cache_info().currsize and _compiling_thread().is_alive():
+        return False
+    try:
+        with halt.paused(), event.install_listener("numba:compile", _RefuseToCompile()):
+            call_every_entry_point()
+    except _NotCached:
+        return False
+    return True
+
+
+@cache
+def _compiler() -> subprocess.Popen[bytes]:
+    code = f"import {__name__} as module; module.call_every_entry_point()"
+    return start_python("-c", code, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def _wait_for_compiler(halt: Halt) -> None:
+    compiler = _compiler()
+    while compiler.poll() is None:
+        if halt.interrupted:
+            compiler.kill()
+            compiler.wait()
+            _compiler.cache_clear()
+            raise Halted
+        if not halt.remaining:
+            raise Halted
+        time.sleep(POLL_SECONDS)
+
+
+@cache
+def _compiling_thread() -> threading.Thread:
+    thread = threading.Thread(target=call_every_entry_point, daemon=True)
+    thread.start()
+    return thread
+
+
+def _compile_here(halt: Halt) -> None:
+    """Where no cache can be written. After a halt the thread goes on, for a later call to use."""
+    thread = _compiling_thread()
+    while thread.is_alive():
+        halt.check()
+        thread.join(POLL_SECONDS)

@@ -36,7 +36,7 @@ def maximise(matrix):
         values.extend([x @ matrix.astype(object) @ x] * bool(x @ x <= 1))
         return max(values, default=None)
 
-    search = tree.Search(quadratic_in_ball(matrix), GAP, accept, Halt())
+    search = tree.Search(quadratic_in_ball(matrix), lambda _: GAP, accept, Halt())
     for _ in search.sweeps(10**4):
         pass
     return max(values), search.upper_bound(), search.nodes

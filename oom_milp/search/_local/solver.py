@@ -1,76 +1,38 @@
-"""Local search for good feasible points, by sequential quadratic programming on the free quantities."""
+"""The local solve: sequential quadratic programming on the free quantities, each measured in its unit."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from oom_milp.local_solver import minimize_in_box
-from oom_milp.program.program import Program, Shape
-from oom_milp.search._jit import entry_point
-from oom_milp.search._relaxation.affine import (
-    AffineForms,
-    linearize,
-    new_forms,
-    reverse_sweep,
-)
-from oom_milp.search._relaxation.cuts import best_cut
+from oom_milp.program.program import ConvexSet, Program, Shape
+from oom_milp.search._local.evaluation import evaluate, new_evaluation
 from oom_milp.search._relaxation.graph import BINARY, Graph
-from oom_milp.search._relaxation.intervals import propagate
-from oom_milp.search._relaxation.rows import CUT, TYPES, new_rows, subtract_row
 
 MOST_ITERATIONS = 60
 LEAST_SHARE = 1e-6  # of its centre, for a logarithm's argument; smaller ones would round to 0
-
-
-class Probe(NamedTuple):
-    """Room to evaluate some quantities, and then the slack of every set, at a point."""
-
-    free: np.ndarray
-    watched: np.ndarray
-    results: np.ndarray  # [watched + set]
-    slopes: np.ndarray  # [watched + set, free]
-    box: np.ndarray
-    forms: AffineForms
-    values: np.ndarray
-    weights: np.ndarray
-    vector: np.ndarray
-    scratch: np.ndarray
-
-
-@entry_point
-def evaluate(graph: Graph, probe: Probe, point: np.ndarray) -> None:
-    box = probe.box
-    box[0], box[1] = -np.inf, np.inf
-    box[:, 0] = 1.0
-    for i in range(len(point)):
-        box[:, probe.free[i]] = point[i]
-    propagate(graph, box)
-    linearize(graph, box, probe.forms)
-    for q in range(len(probe.values)):
-        probe.values[q] = (box[0, q] + box[1, q]) / 2
-    for row in range(len(probe.results)):
-        probe.weights[:] = 0.0
-        index = row - len(probe.watched)
-        if index < 0:
-            probe.results[row], probe.weights[probe.watched[row]] = probe.values[probe.watched[row]], 1.0
-        else:
-            probe.results[row] = -best_cut(graph, index, probe.values, probe.vector, probe.scratch)[0]
-            subtract_row(graph, box, TYPES * index + CUT, probe.vector, 1.0, probe.weights)
-        reverse_sweep(graph, probe.forms, probe.weights)
-        for i in range(len(point)):
-            probe.slopes[row, i] = probe.weights[probe.free[i]]
+SMALL_RADIUS = 1e-6  # the margin inside a smaller ball shrinks with its radius
+FINEST_TOLERANCE = 1e-14
+Functions = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # from a point to values and their Jacobian
 
 
 class Candidate(NamedTuple):
     objective: float
-    violation: float
+    violation: float  # the largest, in its condition's unit
+    rounding: float  # what a proved bound on the objective would add for rounding, near this point
     values: np.ndarray  # [quantity]
 
 
 class LocalSolver:
+    """It works on *conditions*: minus the objective, then equations, then inequalities that are >= 0 where they hold.
+
+    Binaries keep their starting values, and implicit quantities follow the others through the equations.
+    """
+
     def __init__(self, program: Program, graph: Graph, box: np.ndarray) -> None:
         self.graph, self.outputs = graph, np.array(program.outputs, int).reshape(-1, 2).T
         self.free = np.flatnonzero(graph.kind <= BINARY)[1:]
@@ -78,64 +40,51 @@ class LocalSolver:
         self.implicit = np.isin(self.free, program.implicit)
         self.binary = graph.kind[self.free] == BINARY
         self.moving = ~self.implicit & ~self.binary & (self.low < self.high)
-        # Each condition is sign * (quantity - end) >= 0; the equations come first, and the sets last.
-        equations = [(q, 1, low) for q, low, high in program.required if low == high]
-        rows = [row for row in program.required if row.low != row.high]
-        lower = [(q, 1, low) for q, low, _ in rows if low is not None]
-        lower += [
-            (q, 1, LEAST_SHARE * c)
-            for convex in program.sets
-            for q, c in zip(convex.members, convex.centre, strict=False)
-        ]
-        upper = [(q, -1, high) for q, _, high in rows if high is not None]
-        watched, signs, ends = zip((graph.objective, -1, 0), *equations, *lower, *upper, strict=True)
-        self.equations, self.inequalities = slice(1, 1 + len(equations)), slice(1 + len(equations), None)
-        self.signs = np.r_[signs, np.ones(len(program.sets))]
-        self.ends = np.r_[np.array(ends, float), np.zeros(len(program.sets))]
-        # A matrix with entries in [0, 1] has no room above the eigenvalue 1, so it is asked for none.
-        roomy = [convex.shape != Shape.SEMIDEFINITE or convex.level < 1 for convex in program.sets]
-        self.margin_share = np.r_[np.zeros(len(watched)), np.where(roomy, 1, -1e-3)]
-        self.probe = self._probe(np.array(watched))
+        self.unit = graph.unit[self.free][self.moving]
+        self.evaluations = 0
 
-    def _probe(self, watched: np.ndarray) -> Probe:
-        count, rows, vector = (
-            len(self.graph.kind),
-            len(watched) + len(self.graph.shape),
-            new_rows(self.graph, 1).vector[0],
-        )
-        return Probe(
-            self.free, watched, np.zeros(rows), np.zeros((rows, len(self.free))), np.zeros((2, count)),
-            new_forms(self.graph), np.zeros(count), np.zeros(count), vector,
-            np.zeros(2 * len(vector) + 2 * len(self.graph.member)),
-        )  # fmt: skip
+        # Each is (quantity, sign, end), for sign * (quantity - end).
+        equations = [(q, 1, low) for q, low, high in program.required if low == high]
+        ranges = [row for row in program.required if row.low != row.high]
+        lower = [(q, 1, low) for q, low, _ in ranges if low is not None]
+        for convex in program.sets:
+            lower += [(q, 1, LEAST_SHARE * c) for q, c in zip(convex.members, convex.centre, strict=False)]
+        upper = [(q, -1, high) for q, _, high in ranges if high is not None]
+        watched, signs, ends = zip((graph.objective, -1, 0), *equations, *lower, *upper, strict=True)
+        self.evaluation = new_evaluation(graph, self.free, np.array(watched))
+        self.factors = np.r_[signs / graph.unit[list(watched)], np.ones(len(program.sets))]
+        self.ends = np.r_[np.array(ends, float), np.zeros(len(program.sets))]
+        self.margin_share = np.r_[np.zeros(len(watched)), [_margin_share(convex) for convex in program.sets]]
+        self.equations = slice(1, 1 + len(equations))
+        # A set of constants is left out. No step can repair it, and exact arithmetic decides whether it holds.
+        constant = _constants(program)
+        varying = [i for i, convex in enumerate(program.sets) if not constant.issuperset(convex.members)]
+        self.inequalities = np.r_[self.equations.stop : len(watched), len(watched) + np.array(varying, int)]
 
     def _conditions(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Minus the objective and all conditions, and their slopes. The implicit quantities follow the others."""
-        probe, implicit = self.probe, self.implicit
-        evaluate(self.graph, probe, point)
-        slopes = probe.slopes[:, self.moving]
-        if implicit.any():
-            solve = np.linalg.pinv(probe.slopes[self.equations, implicit], 1e-9)
-            point[implicit] -= solve @ (probe.results - self.ends)[self.equations]
-            evaluate(self.graph, probe, point)
-            slopes = probe.slopes[:, self.moving]
-            slopes = slopes - probe.slopes[:, implicit] @ (solve @ slopes[self.equations])
-        return self.signs * (probe.results - self.ends), self.signs[:, None] * slopes
+        """The conditions and their Jacobian in the moving quantities. It moves the point's implicit quantities."""
+        at, implicit = self.evaluation, self.implicit
+        self.evaluations += 1
+        evaluate(self.graph, at, point)
+        jacobian = at.jacobian[:, self.moving]
+        if implicit.any():  # they enter the equations linearly, so one Newton step finds them
+            inverse = np.linalg.pinv(at.jacobian[self.equations, implicit], 1e-9)
+            point[implicit] -= inverse @ (at.results - self.ends)[self.equations]
+            evaluate(self.graph, at, point)
+            jacobian = at.jacobian[:, self.moving]
+            jacobian = jacobian - at.jacobian[:, implicit] @ (inverse @ jacobian[self.equations])
+        return self.factors * (at.results - self.ends), self.factors[:, None] * jacobian * self.unit
 
-    def _tracker(self, point: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
-        """`_conditions` as a function of the moving quantities. It remembers, since solvers ask twice."""
-        latest: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
+    def _conditions_from(self, point: np.ndarray) -> Functions:
+        """The conditions as a function of the moving quantities over their units. The others are those of `point`."""
         point[self.binary] = point[self.binary].round()
 
-        def at(moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            key = moving.tobytes()
-            if key not in latest:
-                latest.clear()
-                point[self.moving] = np.nan_to_num(moving)
-                latest[key] = self._conditions(point)
-            return latest[key]
+        @lru_cache(1)  # solvers ask for the values and the Jacobian separately
+        def at(scaled: bytes) -> tuple[np.ndarray, np.ndarray]:
+            point[self.moving] = np.nan_to_num(np.frombuffer(scaled)) * self.unit
+            return self._conditions(point)
 
-        return at
+        return lambda scaled: at(scaled.tobytes())
 
     def solve(
         self, values: np.ndarray, margin: float, stopped: Callable[[], bool], box: np.ndarray | None = None
@@ -143,40 +92,40 @@ class LocalSolver:
         """A local optimum near the quantities `values`, `margin` inside every set. It may be infeasible."""
         ends = np.array([self.low, self.high]) if box is None else np.clip(box[:, self.free], self.low, self.high)
         point = np.clip(np.nan_to_num(values[self.free]), *ends)
-        at, rows = self._tracker(point), self.inequalities
-        inside = (margin * self.margin_share)[rows]
+        conditions, rows = self._conditions_from(point), np.r_[0, self.inequalities]
+        margins = margin * self.margin_share[rows]
 
-        def functions(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            conditions, slopes = at(x)
-            return np.r_[conditions[0], conditions[rows] - inside], np.vstack([slopes[:1], slopes[rows]])
+        def functions(scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            results, jacobian = conditions(scaled)
+            return results[rows] - margins, jacobian[rows]
 
-        low, high = np.sort(ends.T[self.moving]).T
-        moving = minimize_in_box(
-            functions, point[self.moving], low, high + 1e-14, max(margin / 10, 1e-14), MOST_ITERATIONS, stopped
-        )
-        conditions = at(moving)[0]
-        violation = max(-conditions[rows].min(initial=0), abs(conditions[self.equations]).max(initial=0))
-        return Candidate(-conditions[0], violation, self.probe.values.copy())
+        low, high = np.sort(ends[:, self.moving], 0) / self.unit
+        high += FINEST_TOLERANCE  # SciPy treats a variable with equal bounds apart
+        start, tolerance = point[self.moving] / self.unit, max(margin / 10, FINEST_TOLERANCE)
+        results, _ = conditions(minimize_in_box(functions, start, low, high, tolerance, MOST_ITERATIONS, stopped))
+        violation = max(-results[self.inequalities].min(initial=0), abs(results[self.equations]).max(initial=0))
+        at = self.evaluation
+        return Candidate(at.results[0], violation, at.rounding[0], at.values.copy())
 
     def restore(self, values: np.ndarray, stopped: Callable[[], bool]) -> np.ndarray:
-        """Quantities that break the conditions least, in squares. A climb fails if it starts far from a narrow set."""
-        from scipy.optimize import least_squares
+        """Quantities that break the conditions least, in squares. A solve fails if it starts far from a narrow set."""
+        from scipy.optimize import least_squares  # slow to import
 
         point, rows = np.clip(values[self.free], self.low, self.high), self.inequalities
-        at = self._tracker(point)
-        if self.moving.any() and len(self.ends[rows]):
-            at(
-                least_squares(
-                    lambda x: np.minimum(at(x)[0][rows], 0) * (not stopped()),
-                    point[self.moving],
-                    lambda x: at(x)[1][rows] * (at(x)[0][rows, None] < 0),
-                    (self.low[self.moving], self.high[self.moving]),
-                    max_nfev=MOST_ITERATIONS // 2,
-                ).x
-            )
-        else:
-            at(point[self.moving])
-        return self.probe.values.copy()
+        conditions, scaled = self._conditions_from(point), point[self.moving] / self.unit
+
+        def violations(x: np.ndarray) -> np.ndarray:
+            return np.zeros(len(rows)) if stopped() else np.minimum(conditions(x)[0][rows], 0)  # zeros end the solve
+
+        def jacobian(x: np.ndarray) -> np.ndarray:
+            results, slopes = conditions(x)
+            return np.where(results[rows, None] < 0, slopes[rows], 0.0)
+
+        if len(scaled) and len(rows):
+            bounds = self.low[self.moving] / self.unit, self.high[self.moving] / self.unit
+            scaled = least_squares(violations, scaled, jacobian, bounds, max_nfev=MOST_ITERATIONS // 2).x
+        conditions(scaled)
+        return self.evaluation.values.copy()
 
     def central_point(self, random: np.random.Generator) -> np.ndarray:
         """Quantities, of which only the free ones are set: at random, away from the ends."""
@@ -191,13 +140,31 @@ class LocalSolver:
 
     def values_for(self, answer: np.ndarray) -> np.ndarray:
         """Quantities whose outputs are near `answer`, by Newton's method."""
-        probe, count = self._probe(self.outputs.ravel()), len(answer)
-        point = self.low + (self.high - self.low) * np.linspace(0.7, 0.3, len(self.free))
+        at, count = new_evaluation(self.graph, self.free, self.outputs.ravel()), len(answer)
+        point = self.low + (self.high - self.low) * np.linspace(0.7, 0.3, len(self.free))  # uneven, so not singular
         for _ in range(4):
-            evaluate(self.graph, probe, point)
-            residual = probe.results[:count] - answer * probe.results[count : 2 * count]
-            slopes = probe.slopes[:count] - answer[:, None] * probe.slopes[count : 2 * count]
-            point = np.clip(point - np.linalg.lstsq(slopes, residual)[0], self.low, self.high)
+            evaluate(self.graph, at, point)
+            residual = at.results[:count] - answer * at.results[count : 2 * count]
+            jacobian = at.jacobian[:count] - answer[:, None] * at.jacobian[count : 2 * count]
+            point = np.clip(point - np.linalg.lstsq(jacobian, residual)[0], self.low, self.high)
             point[self.binary] = point[self.binary].round()
-        evaluate(self.graph, probe, point)
-        return probe.values
+        evaluate(self.graph, at, point)
+        return at.values
+
+
+def _margin_share(convex: ConvexSet) -> float:
+    """How much of the margin to ask for inside a set."""
+    if convex.shape == Shape.BALL:
+        return min(1.0, float(convex.level) / SMALL_RADIUS)
+    if convex.shape == Shape.SEMIDEFINITE and convex.level >= 1:
+        return -1e-3  # a matrix with entries in [0, 1] has no room above the eigenvalue 1
+    return 1.0
+
+
+def _constants(program: Program) -> set[int]:
+    """The quantities that have one value at every point."""
+    constant: set[int] = set()
+    for q, (kind, operands, _, low, high) in enumerate(program.quantities):
+        if low == high if kind <= BINARY else constant.issuperset(operands):
+            constant.add(q)
+    return constant

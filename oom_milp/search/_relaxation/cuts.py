@@ -87,7 +87,7 @@ def _log_sum_excess(
     excess, inside = fall - depth, depth - fall
     for i in range(len(change)):
         centre = graph.centre[first + i]
-        touching = max(centre * (1 + along * change[i]), 1e-30)
+        touching = max(centre * (1 + along * change[i]), 1e-30)  # a steeper slope would overflow single precision
         vector[i] = slope = graph.weight[first + i] / touching
         excess += slope * (touching - values[graph.member[first + i]])
         inside += slope * (centre - touching)

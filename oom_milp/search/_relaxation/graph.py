@@ -27,11 +27,13 @@ class Graph(NamedTuple):
     weight: np.ndarray  # [member]
     centre: np.ndarray  # [member]
     level: np.ndarray  # [set]
+    unit: np.ndarray  # [quantity]: tolerances are multiples of it; see units.py
     objective: int
     rounding: float  # a bound's rounding error is below this share of the sum of its terms' sizes
 
 
 def new_graph(program: Program) -> Graph:
+    """Every unit is 1, until `with_units` sets them."""
     quantities, sets = program.quantities, program.sets
     terms = [len(quantity.operands) for quantity in quantities]
     longest_sum = len(quantities) + sum(terms) + sum(len(convex.members) for convex in sets)
@@ -49,6 +51,7 @@ def new_graph(program: Program) -> Graph:
         weight=np.array([w for convex in sets for w in convex.weights or [0] * len(convex.members)], float),
         centre=np.array([c for convex in sets for c in convex.centre or [0] * len(convex.members)], float),
         level=np.array([convex.level for convex in sets], float),
+        unit=np.ones(len(quantities)),
         objective=program.objective,
         rounding=(longest_sum + 1000) * EPSILON,
     )

@@ -41,7 +41,7 @@ from oom_milp.search._simplex.tableau import (
 )
 
 PERTURBATION = 1e-3  # the costs are perturbed by this share of the target's width in all
-FAR = 1e6  # a relaxed end is moved out by this much
+FAR = 1e6  # a relaxed end is moved out by this many of its units
 
 
 @kernel
@@ -107,7 +107,7 @@ def maximize(
     ceiling, floor = sign * box[side, q], sign * box[1 - side, q]  # a bound under the floor proves the box empty
     bound = _start(graph, forms, lp, scratch.weights, target, ceiling - floor)
     # Relax the bound being tightened. If it stayed active, its multiplier alone would prove the old bound.
-    box[side, q] += sign * FAR
+    box[side, q] += sign * FAR * graph.unit[q]
     most_pivots = 100 + (8 if q == graph.objective else 3) * len(lp.nonbasic)
     patience = (25 + len(lp.nonbasic) // 4) * (4 if q == graph.objective else 1)
     basics, pivots, solved = 0, 0, False
@@ -131,14 +131,14 @@ def maximize(
         flips, column, remainder = ratio_test(graph, lp, violation * scale, ceiling - floor)
         flip_bounds(graph, lp, flips, basics)
         if column < 0:
-            column, solved = _follow_ray(lp, flips, abs(bound - floor) + 1e-3, remainder), True
+            column, solved = _follow_ray(lp, flips, abs(bound - floor) + 1e-3 * graph.unit[q], remainder), True
         else:
             lp.step[column] = -remainder / lp.pivot_row[column]
             bound += inner(lp.cost, lp.step)
             basics = pivot(lp, column, leaving, basics)
         if code >= 0 and column >= 0:
             store_constraint(graph, box, lp, column, code, scratch.cut, scale)
-        if solved or bound < floor - 3 * PERTURBATION * (ceiling - floor) - 1e-11:
+        if solved or bound < floor - 3 * PERTURBATION * (ceiling - floor) - 1e-11 * graph.unit[q]:
             solved = True
             break
         if bound < last_bound - precision * (ceiling - floor):

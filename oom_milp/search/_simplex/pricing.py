@@ -29,6 +29,8 @@ from oom_milp.search._simplex.tableau import SLACK, Tableau, add_multiple, inner
 # Violations that are let pass, as shares of a range, for each unit of tolerance.
 SYMBOL_TOLERANCE, ROW_TOLERANCE, SET_TOLERANCE = 10.0, 0.1, 3.0
 LOG_TOLERANCE = 10.0  # a sum of logarithms has many members, and its cuts converge slowly
+NEGLIGIBLE = 1e-12  # a violation that may be only rounding, in the quantity's unit
+NEGLIGIBLE_CUT = 1e-14  # and for a convex set, whose members are probabilities or of their size
 
 
 class Scratch(NamedTuple):
@@ -82,21 +84,22 @@ def worst_constraint(
         elif 2 * abs(lp.cost[column]) > gain and graph.kind[graph.symbol_quantity[lp.nonbasic[column]]] == PRODUCT:
             q = graph.symbol_quantity[lp.nonbasic[column]]
             excess, kind = worst_envelope_row(graph, box, q, values)
-            if excess > 1e-12 and excess * abs(lp.cost[column]) > gain * forms.radius[q]:
+            if excess > NEGLIGIBLE * graph.unit[q] and excess * abs(lp.cost[column]) > gain * forms.radius[q]:
                 code, violation, gain = TYPES * q + kind, excess, excess * abs(lp.cost[column]) / forms.radius[q]
     if code >= 0:
         return code, violation
     for q in range(1, len(values)):
+        negligible = NEGLIGIBLE * graph.unit[q]
         excess, width = (
             max(box[0, q] - values[q], values[q] - box[1, q]),
             box[1, q] - box[0, q] + forms.implied_width[q] / 10,
         )
-        if excess > worst * width + 1e-12:
-            code, violation, worst = TYPES * q + (values[q] > box[1, q]), excess, excess / (width + 1e-12)
+        if excess > worst * width + negligible:
+            code, violation, worst = TYPES * q + (values[q] > box[1, q]), excess, excess / (width + negligible)
         if graph.kind[q] == POSITIVE_PART:
             excess = values[graph.operand[graph.start[q]]] - values[q]
-            if excess > worst * 2 * forms.radius[q] + 1e-12:
-                code, violation, worst = TYPES * q + ENVELOPE, excess, excess / (2 * forms.radius[q] + 1e-12)
+            if excess > worst * 2 * forms.radius[q] + negligible:
+                code, violation, worst = TYPES * q + ENVELOPE, excess, excess / (2 * forms.radius[q] + negligible)
     for index in range(len(graph.shape)):
         if graph.shape[index] == BALL:  # most hold, and this is quicker than a cut
             square = 0.0
@@ -110,7 +113,7 @@ def worst_constraint(
         excess, depth = best_cut(graph, index, values, scratch.trial, scratch.matrix)
         allowed = tolerance * (LOG_TOLERANCE if graph.shape[index] == LOG_SUM else SET_TOLERANCE)
         matters = excess * prices[index] > worthwhile or excess > allowed * depth
-        if matters and excess > 1e-14 and (code < 0 or excess > 2 * worst * depth):
+        if matters and excess > NEGLIGIBLE_CUT and (code < 0 or excess > 2 * worst * depth):
             code, violation, worst = TYPES * index + CUT, excess, excess / (2 * depth)
             for i in range(vector_length(graph, code)):
                 scratch.cut[i] = scratch.trial[i]

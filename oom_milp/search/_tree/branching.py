@@ -23,7 +23,7 @@ from oom_milp.search._relaxation.intervals import root_box
 from oom_milp.search._relaxation.rows import CUT, ENVELOPE, TYPES, Rows
 
 NO_BRANCH = -2
-NARROWEST = 1e-10  # no narrower interval is tightened or branched on
+NARROWEST = 1e-10  # in a quantity's unit; no narrower interval is tightened or branched on
 RADIUS_SHARE = 0.05  # of a noise symbol's radius, added to the error
 LEAST_SENSITIVITY = 0.03  # for products that reach the objective only through constraints
 SIGN_PRIORITY, DERIVED_PRIORITY = 2.0, 0.4  # of a positive part's sign and a derived quantity; a free one has 1
@@ -47,7 +47,7 @@ def count_unknowns(program: Program, graph: Graph) -> int:
 
 def new_scores(program: Program, graph: Graph) -> Scores:
     low, high = root_box(program)
-    priority = np.where(graph.kind <= BINARY, 1 / (high - low + NARROWEST), 0)
+    priority = np.where(graph.kind <= BINARY, 1 / (high - low + NARROWEST * graph.unit), 0)
     for q, factor in program.priorities:
         priority[q] *= factor
     dual, sensitivity, as_operand, total = np.zeros((4, len(graph.kind)))
@@ -76,7 +76,8 @@ def score_errors(
             true = left * values[graph.operand[graph.start[q] + 1]] if graph.kind[q] == PRODUCT else max(left, 0.0)
             error = abs(values[q] - true) + RADIUS_SHARE * forms.radius[q]
         dual[q] *= error
-        sensitivity[q] = (abs(sensitivity[q]) + LEAST_SENSITIVITY) * error
+        least = LEAST_SENSITIVITY * graph.unit[graph.objective] / max(graph.unit[q], 1.0)
+        sensitivity[q] = (abs(sensitivity[q]) + least) * error
         dual_sum += dual[q]
         sensitivity_sum += sensitivity[q]
     for q in range(len(sensitivity)):
@@ -105,7 +106,7 @@ def pass_scores_down(
         for t in range(graph.start[q], graph.start[q + 1]):
             x = graph.operand[t]
             scores.as_operand[x] += scores.dual[q] + sensitivity_weight * scores.sensitivity[q]
-            if operands_width > NARROWEST:
+            if operands_width > NARROWEST * graph.unit[q]:
                 scores.total[x] += passed * abs(forms.slope[t]) * (box[1, x] - box[0, x]) / operands_width
 
 
@@ -125,9 +126,9 @@ def choose_branch(
         elif graph.kind[q] <= BINARY:
             fractional = max(min(values[q], 1 - values[q]), 0.0) if graph.kind[q] == BINARY else 0.0
             # The score is never 0, so that a box can be cut also where only a convex set is violated.
-            score = (scores.total[q] + fractional + 1e-15) * scores.priority[q] * width
+            score = (scores.total[q] + (fractional + 1e-15) * graph.unit[graph.objective]) * scores.priority[q] * width
         elif derived:
             score = scores.total[q] * DERIVED_PRIORITY * scores.other_priority
-        if score > most and width > NARROWEST:
+        if score > most and width > NARROWEST * graph.unit[q]:
             best, where, most = candidate, at, score
     return best, where

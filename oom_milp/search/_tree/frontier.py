@@ -29,9 +29,14 @@ class Node(NamedTuple):
         return box
 
 
+def root_node(root: np.ndarray, objective: int) -> Node:
+    """Its branching changes nothing: it says that the constant 1 is at least 1."""
+    return Node(-root[1, objective], 0, root, np.zeros((), np.uint8), quantity=0, side=0, at=1.0)
+
+
 class Frontier:
     def __init__(self, root: np.ndarray, objective: int) -> None:
-        self._heap = [Node(-root[1, objective], 0, root, np.zeros((), np.uint8), 0, 0, 1.0)]
+        self._heap = [root_node(root, objective)]
         self._stack: list[Node] = []
         self._objective, self._count = objective, 1
         self._capacity = MOST_BYTES // (root.nbytes * 5 // 4 + NODE_BYTES)

@@ -1,7 +1,7 @@
-"""Branch and bound.
+"""Spatial branch and bound.
 
-Each sweep takes the boxes with the best bounds. Every one is contracted, and then closed or split. HiGHS solves the
-whole relaxation of the leading box at intervals, and whenever contraction could not. Local search starts from its
+Each sweep takes the boxes with the best bounds. Every one is tightened, and then closed or branched on. HiGHS solves
+the whole relaxation of the leading box at intervals, and whenever the simplex could not. A local solve starts from its
 point. Sweeps are fixed by counts of work, not by the clock, so the answer does not depend on the threads.
 """
 
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,146 +21,223 @@ from gmpy2 import mpq
 from oom_milp.program.program import Program
 from oom_milp.rational import Rational, round_up
 from oom_milp.search._halt import Halt
-from oom_milp.search._local.solver import LocalSolver
+from oom_milp.search._local.solver import Candidate, LocalSolver
 from oom_milp.search._relaxation.graph import new_graph
 from oom_milp.search._relaxation.highs import solve_relaxation
 from oom_milp.search._relaxation.intervals import root_box
+from oom_milp.search._relaxation.units import needs_rescaling, with_units
 from oom_milp.search._tree.branching import NO_BRANCH
-from oom_milp.search._tree.frontier import Frontier, Node
+from oom_milp.search._tree.float_limit import FEASIBLE_IN_FLOATS, FloatLimit
+from oom_milp.search._tree.frontier import Frontier, Node, root_node
 from oom_milp.search._tree.record import encode
-from oom_milp.search._tree.tightening import CLOSED, Workspace, apply_multipliers, new_workspace, tighten_box
+from oom_milp.search._tree.tightening import CLOSED, UNLIMITED, Workspace, apply_multipliers, new_workspace, tighten_box
+from oom_milp.search._tree.work import prices_of
 
 THREADS = min(os.cpu_count() or 1, 2)
 LARGEST_SWEEP = 32
-MARGINS = (1e-9, 1e-8, 1e-12, 0.0)  # inside the sets, tried in turn until a point survives exact arithmetic
-NEARLY_FEASIBLE, LEAST_IMPROVEMENT = 1e-3, 1e-9
+# How far inside the convex sets a local solve aims. They are tried in turn until a point survives exact arithmetic.
+MARGINS = (1e-9, 1e-8, 1e-12, 0.0)
+FINE_MARGINS = (1e-13, 1e-12, 1e-11, 1e-10, 1e-9, 1e-8, 0.0)
+FINE_GAP = 1e-6  # in the objective's unit; the usual margins could cost all of a smaller gap
+LEAST_IMPROVEMENT = 1e-9  # in the objective's unit
+NEARLY_FEASIBLE = 1e-3
 FIRST_ATTEMPTS = 3
-PIVOTS_PER_CLIMB = 2000
+PIVOTS_PER_EXPLORATION = 2000
+ROOT_PASSES, LEAST_SHRINKING = 10, 0.02  # a pass over the root must remove this mean share of a width to earn another
 
 
 class Outcome(NamedTuple):
+    """Of tightening one box."""
+
     box: np.ndarray
     backoff: np.ndarray
-    quantity: int  # to split, or CLOSED or NO_BRANCH
+    quantity: int  # to branch on, or CLOSED or NO_BRANCH
     at: float
     pivots: int
-    point: np.ndarray
+    work: float
+    point: np.ndarray  # the relaxation's optimum
     record: bytes
 
 
 @dataclass
 class Search:
-    """`accept` is given the program's outputs at a good point, and returns the best exact value known so far."""
+    """The search for the maximum of a program.
+
+    Parameters
+    ----------
+    gap : from the incumbent's value to how far above it the bound may stay.
+    accept : is given the program's outputs at a good point, and returns the best exact value known so far.
+    write : takes the certificate's records.
+    """
 
     program: Program
-    gap: Rational
+    gap: Callable[[Rational], Rational]
     accept: Callable[[np.ndarray], Rational | None]
     halt: Halt
     seed: int = 0
-    write: Callable[[bytes], object] | None = None  # takes the certificate's records
+    write: Callable[[bytes], object] | None = None
 
     def __post_init__(self) -> None:
-        self.graph, root = new_graph(self.program), root_box(self.program)
-        self.local, self.frontier = LocalSolver(self.program, self.graph, root), Frontier(root, self.graph.objective)
-        self.workspaces = [new_workspace(self.program, self.graph, self.halt.flag) for _ in range(THREADS)]
+        self.root = root_box(self.program)
+        self.graph = with_units(new_graph(self.program), self.root)
+        self.unit = float(self.graph.unit[self.graph.objective])
+        self.needs_rescaling = needs_rescaling(self.graph)
+        self.local = LocalSolver(self.program, self.graph, self.root)
         self.random = np.random.default_rng(self.seed)
-        self.best = self.cutoff = -math.inf  # in the objective quantity's units
-        self.nodes = self.pivots = self.next_climb = self.climbs = 0
+        self.best = self.cutoff = -math.inf  # values of the objective quantity
+        self.nodes = 0
+        self._frontier, self._float_limit = Frontier(self.root, self.graph.objective), FloatLimit()
+        self._spaces = [new_workspace(self.program, self.graph, self.halt.flag) for _ in range(THREADS)]
+        self._prices, self._box_work, self._work_limit = prices_of(self.graph, self.local), 0.0, math.inf
+        self._pivots = self._next_exploration = self._fruitless = 0
+
+    @property
+    def work(self) -> float:
+        """A count of all steps so far, whatever the clock and the threads. One unit is very roughly a second."""
+        return self._box_work + self.local.evaluations * self._prices.evaluation
+
+    def stopped(self) -> bool:
+        return bool(self.halt) or self.work >= self._work_limit
+
+    def value_of(self, objective: float) -> Rational:
+        """The program's value where the objective quantity is `objective`."""
+        return self.program.offset + self.program.scale * mpq(objective)
 
     def upper_bound(self) -> Rational | None:
         """None if no point is feasible. Boxes were cut off below `cutoff`, so the bound is never under it."""
-        bound = max(self.frontier.bound(), self.cutoff)
-        return None if bound == -math.inf else self.program.offset + self.program.scale * mpq(bound)
+        bound = max(self._frontier.bound(), self.cutoff)
+        return None if bound == -math.inf else self.value_of(bound)
 
     def raise_cutoff(self, value: Rational | None) -> None:
+        """Take note of an incumbent's value."""
         if value is not None:
-            offset, scale = self.program.offset, self.program.scale
-            self.best = float((value - offset) / scale)
-            most = self.program.quantities[self.graph.objective].high
+            self.best, gap = float((value - self.program.offset) / self.program.scale), self.gap(value)
             # A hair under the gap, so that it still holds between the rounded numbers that are reported.
-            cutoff = (value + self.gap - min(abs(value) * 2**-50 + self.gap * 2**-30, self.gap) - offset) / scale
-            self.cutoff = max(self.cutoff, -round_up(-cutoff) if most is None or cutoff < most else round_up(most))
+            self._cut_off_below(value + gap - min(abs(value) * 2**-50 + gap * 2**-30, gap))
+
+    def _cut_off_below(self, value: Rational) -> None:
+        cutoff = (value - self.program.offset) / self.program.scale
+        most = self.program.quantities[self.graph.objective].high
+        self.cutoff = max(self.cutoff, -round_up(-cutoff) if most is None or cutoff < most else round_up(most))
 
     def improve(self, values: np.ndarray) -> None:
-        """Look for a better point near `values`."""
-        found = None
-        for least_margin in MARGINS:
-            # An ill-conditioned climb ends a little outside the sets, so the next one aims further in.
+        """Look for a better incumbent near the quantities `values`."""
+        fine = self.cutoff - self.best < FINE_GAP * self.unit if self.best > -math.inf else False
+        least_improvement = 0.0 if fine else LEAST_IMPROVEMENT
+        found: Candidate | None = None
+        for least_margin in FINE_MARGINS if fine else MARGINS:
+            # An ill-conditioned solve ends a little outside the sets, so the next one aims further in.
             margin = max(least_margin, 10 * found.violation) if found and least_margin else least_margin
-            found = self.local.solve(values, margin, self.halt.__bool__)
-            if (
-                found.violation > NEARLY_FEASIBLE
-                or not found.objective > self.best + found.violation + LEAST_IMPROVEMENT
-            ):
+            found = self.local.solve(values, margin, self.stopped)
+            if not found.violation <= NEARLY_FEASIBLE:
+                return
+            self._float_limit.see(found)
+            if not found.objective > self.best + (found.violation + least_improvement) * self.unit:
                 return
             before, values = self.best, found.values
             self.raise_cutoff(self.accept(self.local.answer(values)))
-            if self.best > before or self.halt:
+            if self.best > before or self.stopped():
                 return
+        if found and found.violation <= FEASIBLE_IN_FLOATS:
+            self._float_limit.note_failure(found.objective)
 
-    def sweeps(self, node_limit: float) -> Iterator[None]:
-        """Search until no box is open, the limit is reached or the halt is raised. Pauses before each sweep."""
-        for attempt in range(FIRST_ATTEMPTS):  # the root contracts far better with a cutoff
-            if self.best == -math.inf and node_limit and not self.halt:
+    def sweeps(self, node_limit: float, work_limit: float = math.inf) -> Iterator[None]:
+        """Search, with a pause before each sweep.
+
+        It ends when no box is open, `nodes` or `work` reaches its limit, the halt is raised, or floats can narrow the
+        gap no further. A later call with higher limits goes on from there.
+        """
+        self._work_limit = work_limit
+        for attempt in range(FIRST_ATTEMPTS):  # the root tightens far better with a cutoff
+            if self.best == -math.inf and self.nodes < node_limit and not self.stopped():
                 start = self.local.central_point(self.random)
-                self.improve(self.local.restore(start, self.halt.__bool__) if attempt else start)
+                self.improve(self.local.restore(start, self.stopped) if attempt else start)
         yield
         with ThreadPoolExecutor(THREADS) as pool:
-            while not self.halt and self.nodes < node_limit:
+            while not self.stopped() and self.nodes < node_limit and not self._at_float_limit():
                 size = int(min(2 + self.nodes // 8, LARGEST_SWEEP, node_limit - self.nodes))
-                nodes = self.frontier.take(size, self.cutoff)
+                nodes = self._frontier.take(size, self.cutoff)
                 if not nodes:
                     return
                 self._sweep(pool, nodes)
                 yield
 
-    def _sweep(self, pool: ThreadPoolExecutor, nodes: list[Node]) -> None:
-        cutoff, due = self.cutoff, self.pivots >= self.next_climb
-        queue, outcomes = iter(list(enumerate(nodes))), dict[int, Outcome]()
+    def _at_float_limit(self) -> bool:
+        """Also gives up the boxes under a value that can be neither attained nor ruled out."""
+        unreachable = self._float_limit.unreachable()
+        if unreachable > self.cutoff:
+            value = self.value_of(unreachable)
+            self._cut_off_below(value + self.gap(value) / 2)  # half, so that a member found later can close the gap
+        return self._float_limit.stalled(self._frontier.bound() - max(self.best, unreachable), self.nodes)
 
-        def work(workspace: Workspace) -> None:
-            for place, node in queue:
-                outcome = outcomes[place] = self._visit(node, workspace, cutoff, leads=place == 0, due=due)
+    def _sweep(self, pool: ThreadPoolExecutor, nodes: list[Node]) -> None:
+        cutoff, due = self.cutoff, self._pivots >= self._next_exploration
+        budget = (self._work_limit - self.work) / len(nodes)
+        waiting, outcomes = deque(enumerate(nodes)), dict[int, Outcome]()
+
+        def visit_all(space: Workspace) -> None:
+            while True:
+                try:
+                    place, node = waiting.popleft()
+                except IndexError:
+                    return
+                outcome = outcomes[place] = self._visit(node, space, cutoff, budget, leads=place == 0, due=due)
                 if due and place == 0 and outcome.quantity != CLOSED:
                     self._explore(outcome)
 
-        others = [pool.submit(work, workspace) for workspace in self.workspaces[1 : len(nodes)]]
-        work(self.workspaces[0])
-        for other in others:
-            other.result()
-        for place in range(len(nodes)):
-            box, backoff, quantity, at, pivots, point, record = outcomes[place]
-            self.nodes, self.pivots = self.nodes + 1, self.pivots + pivots
+        self.halt.wait([pool.submit(visit_all, space) for space in self._spaces[: len(nodes)]])
+        for _, outcome in sorted(outcomes.items()):
+            self.nodes += 1
+            self._pivots += outcome.pivots
+            self._box_work += outcome.work
             if self.write:
-                self.write(record)
-            if quantity == NO_BRANCH:
-                self.improve(point)
-                self.frontier.abandon(box)
-            elif quantity != CLOSED:
-                self.frontier.branch(box, backoff, quantity, at)
+                self.write(outcome.record)
+            if outcome.quantity == NO_BRANCH:
+                self.improve(outcome.point)
+                self._frontier.abandon(outcome.box)
+            elif outcome.quantity != CLOSED:
+                self._frontier.branch(outcome.box, outcome.backoff, outcome.quantity, outcome.at)
 
     def _explore(self, outcome: Outcome) -> None:
-        """Climb from the relaxation's point, and from a random point within the box. Failures delay the next try."""
+        """Local solves from the relaxation's optimum, and from a random point of the box. Failures delay the next."""
         before = self.best
         self.improve(outcome.point)
-        if not self.halt:
-            inside = self.local.solve(
-                self.random.uniform(*np.sort(outcome.box, 0)), MARGINS[0], self.halt.__bool__, outcome.box
-            )
-            self.improve(inside.values)
-        self.climbs = 0 if self.best > before else self.climbs + 1
-        self.next_climb = self.pivots + PIVOTS_PER_CLIMB * (1 + self.climbs)
+        if not self.stopped():
+            start = self.random.uniform(*np.sort(outcome.box, 0))
+            self.improve(self.local.solve(start, MARGINS[0], self.stopped, outcome.box).values)
+        self._fruitless = 0 if self.best > before else self._fruitless + 1
+        self._next_exploration = self._pivots + PIVOTS_PER_EXPLORATION * (1 + self._fruitless)
 
-    def _visit(self, node: Node, work: Workspace, cutoff: float, leads: bool, due: bool) -> Outcome:
-        graph, box = self.graph, node.box()
+    def _visit(self, node: Node, space: Workspace, cutoff: float, budget: float, leads: bool, due: bool) -> Outcome:
+        """Tighten a box with about `budget` work at most. HiGHS serves only the one that `leads`."""
+        graph, prices, box = self.graph, self._prices, node.box()
         box[0, graph.objective] = max(box[0, graph.objective], cutoff)
-        work.backoff[:] = node.backoff
-        quantity, at, pivots, solved = tighten_box(graph, box, work)
-        point = work.optimum.copy()
-        if quantity != CLOSED and leads and (due or not solved) and not self.halt:
-            rows, values = solve_relaxation(graph, box, work.forms, work.lp.rows, self.halt.remaining)
-            point = point if values is None else values
-            if not apply_multipliers(graph, box, work, rows):
+        space.backoff[:] = node.backoff
+        quantity, at, pivots, solved = tighten_box(graph, box, space, int(min(budget / prices.pivot, UNLIMITED)))
+        point, work = space.optimum.copy(), prices.node + pivots * prices.pivot
+        if quantity != CLOSED and leads and (due or not solved) and work < budget and not self.halt:
+            most_iterations = int(min((budget - work) / prices.highs_iteration, UNLIMITED))
+            solution = solve_relaxation(graph, box, space.forms, space.lp.rows, self.halt, most_iterations)
+            work += prices.highs_call + solution.iterations * prices.highs_iteration
+            if solution.values is not None:
+                point = solution.values
+            if not apply_multipliers(graph, box, space, solution.rows):
                 quantity = CLOSED
-        record = encode(node.number, cutoff, work.log, quantity, at) if self.write else b""
-        return Outcome(box, work.backoff.copy(), quantity, at, pivots, point, record)
+        record = encode(node.number, cutoff, space.log, quantity, at) if self.write else b""
+        return Outcome(box, space.backoff.copy(), quantity, at, pivots, work, point, record)
+
+    def tightened_root(self) -> np.ndarray | None:
+        """A box that holds every feasible point, by proved steps and with no cutoff. None if there is no such point."""
+        node, floor = root_node(self.root, self.graph.objective), 1e-6 * self.graph.unit
+        with ThreadPoolExecutor(1) as pool:
+            for passes in range(ROOT_PASSES):
+                job = pool.submit(self._visit, node, self._spaces[0], -math.inf, math.inf, leads=passes == 0, due=True)
+                self.halt.wait([job])
+                outcome = job.result()
+                if outcome.quantity == CLOSED:
+                    return None
+                shares_left = (np.diff(outcome.box, axis=0) + floor) / (np.diff(node.parent, axis=0) + floor)
+                node = node._replace(parent=outcome.box, backoff=outcome.backoff)
+                if self.halt or shares_left.mean() > 1 - LEAST_SHRINKING:
+                    break
+        return node.parent

@@ -41,7 +41,7 @@ EMPTIED = 2.0  # in place of a gain
 MOST_PASSES = 20
 OBJECTIVE_PRECISION, TIGHTENING_PRECISION = 0.004, 0.01  # to which an LP is solved, as a share of its target's width
 LOOSE = 0.01  # the simplex's usual tolerance
-SMALL_GAP, TINY_GAP = 0.01, 2e-4
+SMALL_GAP, TINY_GAP = 0.01, 2e-4  # in the objective's unit
 GOOD_PASS = 0.7  # another pass follows one that leaves less than this share of the gap
 GOOD_MEAN_GAIN = 0.2  # or whose mean gain is above this
 STALLED = 0.98  # the bound has stalled if this share of the parent's gap is left
@@ -49,6 +49,7 @@ LEAST_GAIN, GOOD_GAIN = 0.01, 0.05
 LEAST_SCORE = 0.01  # the share of all scores that makes an end worth an LP
 LEAST_ROOM = 0.1  # and the share of the width that must lie beyond every point seen
 LONGEST_SKIP = 3
+UNLIMITED = 2**62
 
 
 class Workspace(NamedTuple):
@@ -120,7 +121,7 @@ def _tighten_by_forms(graph: Graph, box: np.ndarray, space: Workspace) -> bool:
             radius += abs(weights[x]) * space.forms.radius[x]
         for side in range(2):
             removable = (2 * side - 1) * (box[side, q] - middle) - radius
-            worthwhile = removable > GOOD_GAIN * (box[1, q] - box[0, q]) + NARROWEST
+            worthwhile = removable > GOOD_GAIN * (box[1, q] - box[0, q]) + NARROWEST * graph.unit[q]
             if worthwhile and _move_end(graph, box, space, 2 * q + side, no_rows, np.float64(LEAST_GAIN)) == EMPTIED:
                 return False
     return True
@@ -128,7 +129,7 @@ def _tighten_by_forms(graph: Graph, box: np.ndarray, space: Workspace) -> bool:
 
 @kernel
 def _tighten_by_simplex(
-    graph: Graph, box: np.ndarray, space: Workspace, least_score: float, stalled: bool
+    graph: Graph, box: np.ndarray, space: Workspace, least_score: float, stalled: bool, most_pivots: int
 ) -> tuple[float, int]:
     """Bound the operands that score enough, first to last. If `stalled`, so does every free quantity.
 
@@ -136,7 +137,7 @@ def _tighten_by_simplex(
     """
     seen, backoff, values = space.seen, space.backoff, space.scratch.values
     gains, lps, pivots = 0.0, 0, 0
-    gap = box[1, graph.objective] - box[0, graph.objective]
+    gap = (box[1, graph.objective] - box[0, graph.objective]) / graph.unit[graph.objective]
     precision, tolerance = np.float64(TIGHTENING_PRECISION), LOOSE / 4 if gap < TINY_GAP else 2 * LOOSE
     for q in range(len(values)):
         seen[0, q] = seen[1, q] = space.optimum[q]
@@ -145,10 +146,10 @@ def _tighten_by_simplex(
             target, width = 2 * q + side, box[1, q] - box[0, q]
             room = min((2 * side - 1) * (box[side, q] - seen[side, q]) / width, 1.0)
             promising = space.scores.total[q] * room > least_score or (stalled and graph.kind[q] <= BINARY)
-            if not (lps < space.most_lps and width > NARROWEST and room > LEAST_ROOM and promising):
+            if not (lps < space.most_lps and width > NARROWEST * graph.unit[q] and room > LEAST_ROOM and promising):
                 continue
             lps += 1
-            if space.halt[0]:
+            if space.halt[0] or pivots >= most_pivots:
                 continue
             if backoff[0, target]:
                 backoff[0, target] -= 1
@@ -170,7 +171,7 @@ def _tighten_by_simplex(
 
 @kernel
 def _objective_tolerance(gap: float, errors: float, unexplained: bool) -> float:
-    """The simplex's tolerance for the objective's LP.
+    """The simplex's tolerance for the objective's LP, from a gap and errors in the objective's unit.
 
     Constraints are enforced closely only for a tiny gap, or for a small one that the products' errors do not explain.
     They are enforced ever more closely as the box shrinks, or no branching would help.
@@ -185,12 +186,19 @@ def apply_multipliers(graph: Graph, box: np.ndarray, space: Workspace, rows: Row
     return _move_end(graph, box, space, 2 * graph.objective + 1, rows, np.float64(0)) != EMPTIED
 
 
-@entry_point
-def tighten_box(graph: Graph, box: np.ndarray, space: Workspace) -> tuple[int, float, int, bool]:
+def tighten_box(
+    graph: Graph, box: np.ndarray, space: Workspace, most_pivots: int = UNLIMITED
+) -> tuple[int, float, int, bool]:
     """Tighten `box` in place. Each pass bounds the objective, and then the operands that hold that bound up.
 
+    After `most_pivots`, it only bounds the objective once more.
     Returns the quantity to branch on (or CLOSED, or NO_BRANCH), where, the pivots, and whether the last LP was solved.
     """
+    return _tighten_box(graph, box, space, most_pivots)  # Numba would compile it again for an omitted argument
+
+
+@entry_point
+def _tighten_box(graph: Graph, box: np.ndarray, space: Workspace, most_pivots: int) -> tuple[int, float, int, bool]:
     forms, lp, scores, q = space.forms, space.lp, space.scores, graph.objective
     pivots, solved, precision = 0, True, np.float64(OBJECTIVE_PRECISION)
     space.log.used[:] = 0
@@ -203,7 +211,7 @@ def tighten_box(graph: Graph, box: np.ndarray, space: Workspace) -> tuple[int, f
     for passes in range(MOST_PASSES + 1):
         if not _tighten_by_forms(graph, box, space):
             return CLOSED, 0.0, pivots, solved
-        tolerance = _objective_tolerance(gap, errors, unexplained > 0)
+        tolerance = _objective_tolerance(gap / graph.unit[q], errors / graph.unit[q], unexplained > 0)
         made, solved = maximize(graph, box, forms, lp, space.scratch, 2 * q + 1, precision, tolerance, space.halt)
         pivots += made
         forward_sweep(graph, forms, lp.point, space.optimum)
@@ -213,11 +221,13 @@ def tighten_box(graph: Graph, box: np.ndarray, space: Workspace) -> tuple[int, f
         explained, errors = score_errors(graph, forms, scores, space.optimum, space.scratch.weights, lp.rows)
         unexplained = max(gap / 2 - explained, 0.0)
         paid_off = passes == 0 or gap < GOOD_PASS * before or mean_gain > GOOD_MEAN_GAIN
-        if passes == MOST_PASSES or space.halt[0] or not paid_off:
+        if passes == MOST_PASSES or space.halt[0] or pivots >= most_pivots or not paid_off:
             break
         pass_scores_down(graph, box, forms, scores, unexplained + 0.3 * explained, np.bool_(False))
         all_scores = 2 * (unexplained + 1.3 * explained)  # a product's score goes to both of its operands
-        mean_gain, made = _tighten_by_simplex(graph, box, space, LEAST_SCORE * all_scores, gap > STALLED * inherited)
+        mean_gain, made = _tighten_by_simplex(
+            graph, box, space, LEAST_SCORE * all_scores, gap > STALLED * inherited, most_pivots - pivots
+        )
         pivots += made
         if mean_gain == EMPTIED:
             return CLOSED, 0.0, pivots, solved

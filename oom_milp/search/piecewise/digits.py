@@ -2,7 +2,8 @@
 
 A factor x is cut into equal segments: x = low + width * (the sum of 2^j digit_j + rest), with binary digits and the
 rest in [0, 1]. Then x y is a sum of the products digit_j * y, whose envelopes are exact, and rest * y, whose envelope
-is that of x y on one segment. A positive part is a binary times its operand. Every point of the program extends to the result.
+is that of x y on one segment. A positive part is a binary times its operand.
+Every point of the program extends to the result.
 """
 
 from __future__ import annotations
@@ -15,9 +16,11 @@ from gmpy2 import mpq
 
 from oom_milp.program.program import Kind, Program, Quantity
 from oom_milp.rational import Rational
-from oom_milp.search._relaxation.graph import POSITIVE_PART
+from oom_milp.search._relaxation.graph import POSITIVE_PART, new_graph
+from oom_milp.search._relaxation.intervals import root_box
+from oom_milp.search._relaxation.units import with_units
 
-NEGLIGIBLE_AREA = 1e-7  # an envelope over less is already within the solver's tolerance
+NEGLIGIBLE_AREA = 1e-7  # in the factors' units; an envelope over less is already within the solver's tolerance
 ZERO, ONE = mpq(0), mpq(1)
 
 
@@ -66,7 +69,7 @@ def with_digits(program: Program, box: np.ndarray, segments: int) -> Program:
 
 def _cover(program: Program, box: np.ndarray) -> dict[int, list[int]]:
     """Few factors, each with the products that it serves: a product goes to whichever of its two enters more."""
-    widths = box[1] - box[0]
+    widths = (box[1] - box[0]) / with_units(new_graph(program), root_box(program)).unit
     products = {
         q: operands
         for q, (kind, operands, *_) in enumerate(program.quantities)

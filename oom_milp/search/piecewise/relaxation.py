@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import errno
 import re
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 import highspy
 import numpy as np
 from gmpy2 import mpq
 
-from oom_milp.errors import InputError
-from oom_milp.program.program import Kind, Program, Quantity
+from oom_milp.program.program import Program
 from oom_milp.search._halt import Halt
 from oom_milp.search._relaxation.affine import (
     enclose,
@@ -20,39 +19,42 @@ from oom_milp.search._relaxation.affine import (
 )
 from oom_milp.search._relaxation.graph import BINARY, POSITIVE_PART, SUM, new_graph
 from oom_milp.search._relaxation.highs import (
-    add_rows,
+    LinearProgram,
     blank_rows,
     envelope_codes,
     find_cuts,
     form_matrix,
     join,
-    new_highs,
     row_matrix,
     select,
 )
 from oom_milp.search._relaxation.intervals import root_box
 from oom_milp.search._relaxation.rows import CUT, TYPES, Rows, new_rows
 from oom_milp.search.piecewise.solving import Answer, solve_integral, solve_linear
+from oom_milp.writing import replacing
 
 LONGEST_NAME = 60
 
 
 class Relaxation:
-    """One column for each quantity. Binaries are continuous until `make_integral` is called."""
+    """One column for each quantity. Binaries are continuous until `make_integral` is called.
 
-    def __init__(self, program: Program, box: np.ndarray | None = None) -> None:
+    With `rescale`, very narrow or wide quantities are shifted and scaled, to suit HiGHS's absolute tolerances.
+    """
+
+    def __init__(self, program: Program, box: np.ndarray | None = None, rescale: bool = False) -> None:
         self.program, self.graph = program, new_graph(program)
         self.box = root_box(program) if box is None else box.copy()
         graph, forms = self.graph, new_forms(self.graph)
         enclose(graph, self.box, forms)
         # Presolve saves no time here, and has called narrow boxes infeasible that are not.
-        self.highs, self.integral = new_highs(presolve="off"), False
-        self.highs.addVars(len(graph.kind), *self.box)
+        self._lp, self.integral = LinearProgram(self.box, rescale, presolve="off"), False
+        self.highs = self._lp.highs
         self.highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
         self._set_objective(1.0, 0.0)
         needed = np.flatnonzero(np.isin(graph.kind, (SUM, POSITIVE_PART)))  # a product's form follows from its envelope
-        offset, noise = forms.offset[needed], forms.radius[needed]
-        add_rows(self.highs, form_matrix(graph, forms)[needed], offset - noise, offset + noise)
+        offset, radius = forms.offset[needed], forms.radius[needed]
+        self._lp.add_rows(form_matrix(graph, forms)[needed], offset - radius, offset + radius)
         self.cuts = new_rows(graph, 0)
         self._add(blank_rows(envelope_codes(graph), self.cuts.vector.shape[1]))
 
@@ -63,7 +65,7 @@ class Relaxation:
     def _add(self, rows: Rows) -> None:
         """Rows that HiGHS refuses are left out, which can only loosen the bound."""
         matrix, limits = row_matrix(self.graph, self.box, rows)
-        add_rows(self.highs, matrix, np.full(len(limits), -np.inf), limits)
+        self._lp.add_rows(matrix, np.full(len(limits), -np.inf), limits)
 
     def add_cuts(self, cuts: Rows) -> None:
         self._add(cuts)
@@ -85,13 +87,19 @@ class Relaxation:
 
     def write(self, path: Path) -> None:
         """In the format that the suffix names, with the objective in the program's own units."""
+        unit, origin, objective = self._lp.unit, self._lp.origin, self.graph.objective
         for q, name in enumerate(self.program.names):
-            self.highs.passColName(q, "_".join([f"x{q}", *re.findall("[A-Za-z0-9]+", name)])[:LONGEST_NAME])
-        self._set_objective(float(self.program.scale), float(self.program.offset))
-        status = self.highs.writeModel(str(path))
-        self._set_objective(1.0, 0.0)
-        if status == highspy.HighsStatus.kError:
-            raise InputError(f"{path} cannot be written")
+            words = [f"x{q}"] if unit[q] == 1 else [f"x{q}", "scaled"]
+            self.highs.passColName(q, "_".join(words + re.findall("[A-Za-z0-9]+", name))[:LONGEST_NAME])
+        offset = self.program.offset + self.program.scale * mpq(origin[objective])
+        self._set_objective(float(self.program.scale) * unit[objective], float(offset))
+        try:
+            with replacing(path) as draft:
+                draft.touch()  # so that a folder that refuses it gives the system's own error
+                if self.highs.writeModel(str(draft)) == highspy.HighsStatus.kError or not _is_whole(draft):
+                    raise OSError(errno.EIO, "it could not be written whole")
+        finally:
+            self._set_objective(1.0, 0.0)
 
     def solve(
         self,
@@ -101,15 +109,13 @@ class Relaxation:
         watch: Callable[[Answer], None] = lambda _: None,
     ) -> Answer:
         """The bound is on the objective quantity. The gap, the node limit and `watch` serve only with binaries."""
-        return (
-            solve_integral(self.highs, halt, gap, node_limit, watch)
-            if self.integral
-            else solve_linear(self.highs, halt)
-        )
+        if self.integral:
+            return solve_integral(self._lp, self.graph.objective, halt, gap, node_limit, watch)
+        return solve_linear(self._lp, self.graph.objective, halt)
 
 
-@cache
-def load_kernels() -> None:
-    """So that compiling, in the first run after installing, is not charged to a time limit."""
-    one = mpq(1)
-    Relaxation(Program((Quantity(Kind.FREE, (), (), one, one),), (), 0, one, one, (), (), (), ("",)))
+def _is_whole(path: Path) -> bool:
+    """HiGHS does not notice a full disk, but both formats end with a keyword."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 16, 0))
+        return file.read().split()[-1:] in ([b"end"], [b"ENDATA"])

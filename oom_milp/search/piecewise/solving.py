@@ -1,83 +1,102 @@
-"""Running HiGHS so that a time limit or Ctrl-C gets an answer at once, and reading what it claims."""
+"""Running HiGHS so that a time limit or Ctrl-C gets an answer at once, and reading what it claims.
+
+HiGHS has called feasible models infeasible, so that verdict is read as no bound at all.
+"""
 
 from __future__ import annotations
 
 import math
+import pickle
 import queue
+import subprocess
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import highspy
 import numpy as np
 
-from oom_milp.search._halt import Halt
+from oom_milp.search._halt import POLL_SECONDS, Halt
+from oom_milp.search._processes import start_python
+from oom_milp.search._relaxation.highs import LinearProgram
 
-POLL_SECONDS, GRACE_SECONDS = 0.05, 0.3
 MOST_NODES = 2**31 - 1
-Status = highspy.HighsModelStatus
-BOUNDED = (Status.kOptimal, Status.kTimeLimit, Status.kSolutionLimit, Status.kInterrupt)
+WORKER = Path(__file__).with_name("worker.py")
 
 
 class Answer(NamedTuple):
-    bound: float  # on the objective: minus infinity if infeasible, and infinity if HiGHS has none
-    values: np.ndarray | None  # [column]
+    bound: float  # on the objective quantity; infinity if HiGHS has none
+    values: np.ndarray | None  # [quantity]
     nodes: int
 
 
-def solve_linear(highs: highspy.Highs, halt: Halt) -> Answer:
-    # Python sees a Ctrl-C only while it runs, so these calls are also what lets it raise the halt.
-    highs.cbSimplexInterrupt.subscribe(lambda event: event.interrupt(bool(halt)))
-    highs.run()
-    highs.cbSimplexInterrupt.clear()
-    return _answer(highs, highs.getObjectiveValue() if highs.getModelStatus() == Status.kOptimal else math.inf)
+def _answer(lp: LinearProgram, objective: int, bound: float, columns: np.ndarray | None, nodes: int) -> Answer:
+    return Answer(
+        lp.origin[objective] + lp.unit[objective] * bound, None if columns is None else lp.values(columns), nodes
+    )
+
+
+def solve_linear(lp: LinearProgram, objective: int, halt: Halt) -> Answer:
+    lp.run(halt)
+    if lp.highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        return Answer(math.inf, None, 0)
+    return _answer(lp, objective, lp.highs.getObjectiveValue(), np.array(lp.highs.getSolution().col_value), 0)
 
 
 def solve_integral(
-    highs: highspy.Highs, halt: Halt, gap: float, node_limit: int | None, watch: Callable[[Answer], None]
+    lp: LinearProgram, objective: int, halt: Halt, gap: float, node_limit: int | None, watch: Callable[[Answer], None]
 ) -> Answer:
     """`watch` is told of each new bound, and of each better point.
 
-    HiGHS cannot be interrupted inside a node's LP, which can take minutes. So it runs in a thread, which is left to
-    finish that LP alone if need be. After a halt, `highs` must not be used again.
+    HiGHS cannot be interrupted inside a node's LP, which can take minutes. So it runs in a process that can be killed.
     """
-    nodes = MOST_NODES if node_limit is None else min(node_limit, MOST_NODES)
-    seconds = highs.getRunTime() + halt.remaining  # HiGHS counts all runs of one object
-    for option, value in {
-        "time_limit": seconds,
+    options = {
+        "output_flag": False,
+        "presolve": "off",
         "mip_rel_gap": 0.0,
-        "mip_abs_gap": gap,
-        "mip_max_nodes": nodes,
-    }.items():
-        highs.setOptionValue(option, value)
-    news, unwanted, latest = queue.SimpleQueue[Answer](), threading.Event(), Answer(math.inf, None, 0)
-
-    def tell(event: highspy.HighsCallbackEvent, values: np.ndarray | None = None) -> None:
-        news.put(Answer(_finite(event.data_out.mip_dual_bound), values, event.data_out.mip_node_count))
-
-    highs.cbMipImprovingSolution.subscribe(lambda event: tell(event, np.array(event.data_out.mip_solution)))
-    highs.cbMipInterrupt.subscribe(tell).subscribe(lambda event: event.interrupt(unwanted.is_set()))
-    solver = threading.Thread(target=highs.run, daemon=True)
-    solver.start()
+        "mip_abs_gap": gap / float(lp.unit[objective]),
+        "mip_max_nodes": MOST_NODES if node_limit is None else min(node_limit, MOST_NODES),
+    }
+    news, latest, finished = queue.SimpleQueue[Any](), Answer(math.inf, None, 0), False
+    worker = start_python(str(WORKER), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    talker = threading.Thread(target=_talk, args=(worker, (_arrays(lp.highs), options), news))
+    talker.start()
     try:
-        while not halt and (solver.is_alive() or not news.empty()):
-            with suppress(queue.Empty):
-                watch(latest := news.get(timeout=POLL_SECONDS))
+        while not finished and not halt:
+            try:
+                message = news.get(timeout=POLL_SECONDS)
+            except queue.Empty:
+                continue
+            if message is None:  # the worker died, so even its last bound is in doubt
+                return Answer(math.inf, None, latest.nodes)
+            finished, latest = message[0], _answer(lp, objective, *message[1:])
+            if not finished:
+                watch(latest)
     finally:
-        unwanted.set()
-        solver.join(GRACE_SECONDS)
-    if solver.is_alive():
-        return latest
-    highs.clearCallbacks()
-    return _answer(highs, _finite(highs.getInfo().mip_dual_bound) if highs.getModelStatus() in BOUNDED else math.inf)
+        worker.kill()
+        talker.join()
+    return latest
 
 
-def _finite(bound: float) -> float:
-    return bound if math.isfinite(bound) else math.inf
+def _talk(worker: subprocess.Popen[bytes], task: object, news: queue.SimpleQueue[Any]) -> None:
+    """Send the task, and pass on each message. None follows the last."""
+    assert worker.stdin and worker.stdout
+    with suppress(OSError, EOFError, pickle.UnpicklingError), worker:
+        pickle.dump(task, worker.stdin)
+        worker.stdin.flush()
+        while True:
+            news.put(pickle.load(worker.stdout))
+    news.put(None)
 
 
-def _answer(highs: highspy.Highs, bound: float) -> Answer:
-    found, infeasible = highs.getSolution(), highs.getModelStatus() == Status.kInfeasible
-    values = np.array(found.col_value) if found.value_valid and not infeasible else None
-    return Answer(-math.inf if infeasible else bound, values, max(highs.getInfo().mip_node_count, 0))
+def _arrays(highs: highspy.Highs) -> tuple[Any, ...]:
+    """The arguments with which `passModel` makes the same model."""
+    model = highs.getLp()
+    matrix = model.a_matrix_
+    sizes = model.num_col_, model.num_row_, len(matrix.value_)
+    vectors = model.col_cost_, model.col_lower_, model.col_upper_, model.row_lower_, model.row_upper_
+    entries = np.array(matrix.start_, np.int32), np.array(matrix.index_, np.int32), np.array(matrix.value_)
+    integrality = np.array([int(kind) for kind in model.integrality_], np.int32)
+    return *sizes, int(matrix.format_), int(model.sense_), 0.0, *map(np.array, vectors), *entries, integrality

@@ -1,0 +1,31 @@
+"""A count of work that does not depend on the clock or the threads. One unit is very roughly a second on one core."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from oom_milp.search._local.solver import LocalSolver
+from oom_milp.search._relaxation.graph import Graph
+
+
+class Prices(NamedTuple):
+    """The work of each kind of step, on one program."""
+
+    node: float
+    pivot: float
+    highs_call: float
+    highs_iteration: float
+    evaluation: float  # of the local solve, with the iteration of SLSQP that follows
+
+
+def prices_of(graph: Graph, local: LocalSolver) -> Prices:
+    """The constants are fitted to timings of the benchmark problems."""
+    sweep, symbols = len(graph.kind) + len(graph.operand), len(graph.symbol_quantity)
+    conditions, unknowns = local.evaluation.jacobian.shape
+    return Prices(
+        node=5e-5 + 1e-9 * sweep * symbols,
+        pivot=5e-9 * sweep + 1e-10 * symbols * min(symbols, 250),
+        highs_call=3e-3 + 3e-6 * sweep,
+        highs_iteration=1e-5 + 3e-8 * sweep,
+        evaluation=1e-4 + 1e-9 * conditions * (sweep + unknowns**2),
+    )
