@@ -14,7 +14,9 @@ from oom_milp.program.program import ConvexSet, Kind, Program, Quantity, Shape
 from oom_milp.search._halt import POLL_SECONDS, Halt, Halted
 from oom_milp.search._jit import ENTRY_POINTS
 from oom_milp.search._processes import start_python
+from oom_milp.search._relaxation.highs import solve_relaxation
 from oom_milp.search._tree.search import Search
+from oom_milp.search._tree.tightening import apply_multipliers, new_workspace, tighten_box
 
 _lock = threading.Lock()
 
@@ -38,12 +40,18 @@ def warm_up(halt: Halt | None = None) -> None:
 
 @cache
 def call_every_entry_point() -> None:
-    """Take one step on: maximise x * y in the unit disc."""
+    """Take each kind of step once, on: maximise x * y in the unit disc."""
     one = mpq(1)
     free = Quantity(Kind.FREE, (), (), -one, one)
     quantities = (free._replace(low=one), free, free, Quantity(Kind.PRODUCT, (1, 2), (), -one, one))
     program = Program(quantities, (ConvexSet(Shape.BALL, (1, 2), one, ()),), 3, 0 * one, one, (), (), (), ("",) * 4)
-    list(Search(program, lambda _: one, lambda _: None, Halt()).sweeps(1))
+    search = Search(program, lambda _: one, lambda _: None, Halt())
+    graph, box, halt = search.graph, search.root, search.halt
+    # Not through `sweeps`: Python would wait at exit for its threads, however long they compile.
+    search.local.solve(search.local.central_point(search.random), 0.0, search.stopped)
+    space = new_workspace(program, graph, halt.flag)
+    tighten_box(graph, box, space)
+    apply_multipliers(graph, box, space, solve_relaxation(graph, box, space.forms, space.lp.rows, halt, 1000).rows)
 
 
 class _NotCached(Exception):

@@ -1,6 +1,7 @@
 import re
 import signal
 from dataclasses import replace
+from pathlib import Path
 
 import highspy
 import numpy as np
@@ -102,6 +103,19 @@ def test_the_exported_file_has_the_same_optimum(suffix, tmp_path):
     value, names = read_back(tmp_path / f"step.{suffix}")
     assert value == pytest.approx(found.upper_bound, abs=1e-5)
     assert any("emission" in name for name in names) and any("digit" in name for name in names)
+
+
+def test_an_export_that_is_cut_short_leaves_the_old_file(tmp_path, monkeypatch):
+    def write_half(highs, name):
+        Path(name).write_text("max obj: x1")
+        return highspy.HighsStatus.kOk
+
+    path = tmp_path / "step.lp"
+    path.write_text("old")
+    monkeypatch.setattr(highspy.Highs, "writeModel", write_half)
+    with pytest.raises(OSError, match=r"step\.lp"):
+        plan_milp(SMALL, Request(node_limit=0), export=path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 
 def test_export_needs_no_time_and_users_names_stay_names(tmp_path):

@@ -28,18 +28,24 @@ def quadratic_in_ball(matrix):
     return Template(model).program([])
 
 
-def maximise(matrix):
+def new_search(matrix, gap=lambda _: GAP):
+    """A search, and the list of the values of the feasible points that it offers."""
     values = []
 
     def accept(answer):
         x = np.array([mpq(entry) for entry in answer])
-        values.extend([x @ matrix.astype(object) @ x] * bool(x @ x <= 1))
+        if x @ x <= 1:
+            values.append(x @ matrix.astype(object) @ x)
         return max(values, default=None)
 
-    search = tree.Search(quadratic_in_ball(matrix), lambda _: GAP, accept, Halt())
+    return tree.Search(quadratic_in_ball(matrix), gap, accept, Halt()), values
+
+
+def maximise(matrix):
+    search, values = new_search(matrix)
     for _ in search.sweeps(10**4):
         pass
-    return max(values), search.upper_bound(), search.nodes
+    return max(values), search.upper_bound(), search.nodes, search.work
 
 
 def top_eigenvalue(matrix):
@@ -50,7 +56,7 @@ def top_eigenvalue(matrix):
 @given(st.integers(0, 10**6), st.integers(1, 3))
 def test_the_bound_and_the_value_enclose_the_largest_eigenvalue(seed, size):
     matrix = np.random.default_rng(seed).integers(-9, 10, (size, size))
-    value, bound, _ = maximise(matrix)
+    value, bound, *_ = maximise(matrix)
     assert value - 1e-12 <= top_eigenvalue(matrix) <= bound + 1e-12
     assert bound - value <= GAP
 
@@ -65,9 +71,30 @@ def test_one_thread_and_two_take_the_same_steps(monkeypatch):
     assert maximise(MATRIX) == with_two and with_two[2] > 2
 
 
+def test_the_gap_may_depend_on_the_incumbent():
+    search, values = new_search(MATRIX, gap=lambda value: value / 10)
+    list(search.sweeps(10**4))
+    assert float(search.upper_bound() / max(values)) == pytest.approx(1.1)
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 0.8])
+def test_a_work_limit_stops_at_the_same_place_on_any_threads_and_the_search_can_go_on(share, monkeypatch):
+    _, _, nodes, work = maximise(MATRIX)
+    stops = set()
+    for threads in (1, 2):
+        monkeypatch.setattr(tree, "THREADS", threads)
+        search, values = new_search(MATRIX)
+        list(search.sweeps(10**4, share * work))
+        assert share * work <= search.work < work and search.nodes < nodes
+        stops.add((search.work, search.nodes, search.upper_bound()))
+        list(search.sweeps(10**4))
+        assert top_eigenvalue(MATRIX) <= search.upper_bound() <= max(values) + GAP
+    assert len(stops) == 1
+
+
 def test_short_of_memory_it_goes_depth_first_and_loses_no_box(monkeypatch):
     monkeypatch.setattr(frontier, "MOST_BYTES", 1)
-    value, bound, _ = maximise(MATRIX)
+    value, bound, *_ = maximise(MATRIX)
     assert value <= top_eigenvalue(MATRIX) <= bound <= value + GAP
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oom_milp.search._jit import entry_point
-from oom_milp.search._relaxation.affine import GATE_EDGE, AffineForms, linearize, new_forms, reverse_sweep
+from oom_milp.search._relaxation.affine import AffineForms, linearize, new_forms, reverse_sweep
 from oom_milp.search._relaxation.cuts import best_cut
 from oom_milp.search._relaxation.graph import POSITIVE_PART, Graph
 from oom_milp.search._relaxation.intervals import propagate
@@ -61,8 +61,8 @@ def evaluate(graph: Graph, at: Evaluation, point: np.ndarray) -> None:
     linearize(graph, box, at.forms)
     for q in range(len(at.values)):
         at.values[q] = (box[0, q] + box[1, q]) / 2
-        if graph.kind[q] == POSITIVE_PART:  # its form's slope is 0 up to GATE_EDGE, whatever the unit
-            at.forms.slope[graph.start[q]] = 1.0 if at.values[q] > GATE_EDGE * graph.unit[q] else 0.0
+        if graph.kind[q] == POSITIVE_PART:  # its form's slope is 0 up to GATE_EDGE, which can be all of its range
+            at.forms.slope[graph.start[q]] = 1.0 if at.values[q] > 0 else 0.0
     for row in range(len(at.results)):
         at.weights[:] = 0.0
         index = row - len(at.watched)

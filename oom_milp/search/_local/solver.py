@@ -73,6 +73,7 @@ class LocalSolver:
             evaluate(self.graph, at, point)
             jacobian = at.jacobian[:, self.moving]
             jacobian = jacobian - at.jacobian[:, implicit] @ (inverse @ jacobian[self.equations])
+        self.factors[0] = -1 / self.graph.unit[self.graph.objective]  # the search may have narrowed it
         return self.factors * (at.results - self.ends), self.factors[:, None] * jacobian * self.unit
 
     def _conditions_from(self, point: np.ndarray) -> Functions:

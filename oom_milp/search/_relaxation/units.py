@@ -19,9 +19,12 @@ def unit_of(width: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 
 def with_units(graph: Graph, root: np.ndarray) -> Graph:
-    """`graph`, with units from the widths that the root box allows each quantity's definition."""
+    """`graph`, with units from the widths that the root box allows each quantity's definition.
+
+    `root` is given finite ends, in place.
+    """
     forms = new_forms(graph)
-    enclose(graph, root.copy(), forms)
+    enclose(graph, root, forms)
     return graph._replace(unit=unit_of(forms.implied_width, forms.term_size))
 
 

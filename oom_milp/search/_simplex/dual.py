@@ -1,18 +1,23 @@
 """A bounded dual simplex over the noise symbols, which finds good multipliers in microseconds.
 
 Substituting the affine forms of a box into one another makes every quantity an affine function x(e) of the noise
-symbols e. For a target quantity t and a sign s, the linear program is
+symbols e. To bound a quantity t from above (s = 1) or below (s = -1), that end of its interval is moved far out, and
+the linear program is
 
     maximise    s x_t(e)
     subject to  -1 <= e <= 1
-                low_q <= x_q(e) <= high_q        for each quantity q, but for the end of t that is being bounded
-                the four McCormick planes        for each product
+                low_q <= x_q(e) <= high_q        for each quantity q
+                McCormick planes                 for some products; see below
                 x_q(e) >= its operand            for each positive part q
                 a . x(e) <= b                    for each tangent cut of a convex set.
 
 Every symbol has two bounds, so the start, with each at its better bound and no other constraint, is dual feasible.
 Violated constraints then enter one at a time. Every iterate is dual feasible, so the method may stop at any pivot, and
 `proved_bound` turns its multipliers into a bound.
+
+A product's form already holds it between two parallel planes. Its McCormick planes are tighter, but one enters only if
+the product's symbol is nonbasic, with a reduced cost that promises a gain. The optimum can therefore lie above that of
+the whole McCormick relaxation, which `_relaxation/highs.py` solves.
 """
 
 from __future__ import annotations
@@ -100,7 +105,7 @@ def maximize(
 ) -> tuple[int, bool]:
     """Leave in `lp.rows` multipliers for `proved_bound` on `target`, good to about `precision` of its width.
 
-    Violations of about `tolerance` of a row's range are let pass. Returns the pivots made, and whether the relaxation was
+    Violations of about `tolerance` of a row's range are let pass. Returns the pivots made, and whether the LP was
     solved.
     """
     q, side, sign = target // 2, target % 2, 2 * (target % 2) - 1

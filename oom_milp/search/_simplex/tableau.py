@@ -133,11 +133,9 @@ def flip_bounds(graph: Graph, lp: Tableau, flips: int, basics: int) -> None:
             lp.rows.code[column] ^= 1  # the interval's other end
         for i in range(vector_length(graph, lp.rows.code[column])):
             lp.rows.vector[column, i] *= -1
-        lp.step[column], lp.cost[column], lp.pivot_row[column] = (
-            -lp.slack_range[column],
-            -lp.cost[column],
-            -lp.pivot_row[column],
-        )
+        lp.step[column] = -lp.slack_range[column]
+        lp.cost[column] *= -1
+        lp.pivot_row[column] *= -1
         for row in range(basics):
             lp.entries[row, column] *= -1
 

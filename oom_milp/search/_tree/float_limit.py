@@ -1,4 +1,7 @@
-"""Noticing that floats can take a search no further. Two things can stop them, and neither ends by itself."""
+"""Noticing that floats can take a search no further.
+
+Either the gap is down to the rounding of the bounds, or a point is feasible in floats and not in exact arithmetic.
+"""
 
 from __future__ import annotations
 
@@ -9,24 +12,26 @@ from oom_milp.search._local.solver import Candidate
 NEAR = 1e4  # a gap under this many times one bound's rounding may be out of reach
 LEAST_NODES = 200
 FEASIBLE_IN_FLOATS = 1e-11  # a violation that no proof in floats can show
-PATIENCE = 8
+PATIENCE = 8  # local optima that exact arithmetic must refuse before their value is given up
 
 
 class FloatLimit:
     """All values are those of the objective quantity."""
 
     def __init__(self) -> None:
-        self._rounding, self._gap, self._nodes = 0.0, math.inf, 0
+        self._rounding = 0.0
+        self._way, self._nodes = math.inf, 0  # from the bound to the cutoff when that last halved, and the nodes then
         self._failures, self._unrefuted = 0, -math.inf
 
     def see(self, candidate: Candidate) -> None:
         self._rounding = candidate.rounding
 
-    def stalled(self, gap: float, nodes: int) -> bool:
-        """Whether the gap is down near the bounds' rounding, and twice the nodes have not halved it."""
-        if gap < self._gap / 2:
-            self._gap, self._nodes = gap, nodes
-        return gap <= NEAR * self._rounding and nodes - self._nodes >= max(LEAST_NODES, self._nodes)
+    def stalled(self, bound: float, cutoff: float, best: float, nodes: int) -> bool:
+        """Whether the gap is down near the bounds' rounding, and twice the nodes have not halved the way to go."""
+        if bound - cutoff < self._way / 2:
+            self._way, self._nodes = bound - cutoff, nodes
+        near = bound - max(best, self.unreachable()) <= NEAR * self._rounding
+        return near and nodes - self._nodes >= max(LEAST_NODES, self._nodes)
 
     def note_failure(self, objective: float) -> None:
         """Floats cannot rule out this value, but no point that has it was accepted in exact arithmetic."""

@@ -41,6 +41,7 @@ FINE_MARGINS = (1e-13, 1e-12, 1e-11, 1e-10, 1e-9, 1e-8, 0.0)
 FINE_GAP = 1e-6  # in the objective's unit; the usual margins could cost all of a smaller gap
 LEAST_IMPROVEMENT = 1e-9  # in the objective's unit
 NEARLY_FEASIBLE = 1e-3
+UNIT_PER_ROOM, LEAST_UNIT = 16, 1e-10  # the objective's unit, from its range above the incumbent; and a floor
 FIRST_ATTEMPTS = 3
 PIVOTS_PER_EXPLORATION = 2000
 ROOT_PASSES, LEAST_SHRINKING = 10, 0.02  # a pass over the root must remove this mean share of a width to earn another
@@ -80,7 +81,7 @@ class Search:
     def __post_init__(self) -> None:
         self.root = root_box(self.program)
         self.graph = with_units(new_graph(self.program), self.root)
-        self.unit = float(self.graph.unit[self.graph.objective])
+        self.unit = float(self.graph.unit[self.graph.objective])  # on the root box
         self.needs_rescaling = needs_rescaling(self.graph)
         self.local = LocalSolver(self.program, self.graph, self.root)
         self.random = np.random.default_rng(self.seed)
@@ -113,7 +114,7 @@ class Search:
         if value is not None:
             self.best, gap = float((value - self.program.offset) / self.program.scale), self.gap(value)
             # A hair under the gap, so that it still holds between the rounded numbers that are reported.
-            self._cut_off_below(value + gap - min(abs(value) * 2**-50 + gap * 2**-30, gap))
+            self._cut_off_below(value + gap - min(abs(value) / 2**50 + gap / 2**30, gap))
 
     def _cut_off_below(self, value: Rational) -> None:
         cutoff = (value - self.program.offset) / self.program.scale
@@ -122,8 +123,8 @@ class Search:
 
     def improve(self, values: np.ndarray) -> None:
         """Look for a better incumbent near the quantities `values`."""
-        fine = self.cutoff - self.best < FINE_GAP * self.unit if self.best > -math.inf else False
-        least_improvement = 0.0 if fine else LEAST_IMPROVEMENT
+        fine = self.best > -math.inf and self.cutoff - self.best < FINE_GAP * self.unit
+        least_improvement, unit = 0.0 if fine else LEAST_IMPROVEMENT, self.graph.unit[self.graph.objective]
         found: Candidate | None = None
         for least_margin in FINE_MARGINS if fine else MARGINS:
             # An ill-conditioned solve ends a little outside the sets, so the next one aims further in.
@@ -132,7 +133,7 @@ class Search:
             if not found.violation <= NEARLY_FEASIBLE:
                 return
             self._float_limit.see(found)
-            if not found.objective > self.best + (found.violation + least_improvement) * self.unit:
+            if not found.objective > self.best + (found.violation + least_improvement) * unit:
                 return
             before, values = self.best, found.values
             self.raise_cutoff(self.accept(self.local.answer(values)))
@@ -159,8 +160,14 @@ class Search:
                 nodes = self._frontier.take(size, self.cutoff)
                 if not nodes:
                     return
+                self._narrow_unit()
                 self._sweep(pool, nodes)
                 yield
+
+    def _narrow_unit(self) -> None:
+        """Only values above the incumbent matter. Beside a huge penalty they are a sliver of the root's interval."""
+        room = self.root[1, self.graph.objective] - self.best
+        self.graph.unit[self.graph.objective] = np.clip(UNIT_PER_ROOM * room, LEAST_UNIT * self.unit, self.unit)
 
     def _at_float_limit(self) -> bool:
         """Also gives up the boxes under a value that can be neither attained nor ruled out."""
@@ -168,7 +175,7 @@ class Search:
         if unreachable > self.cutoff:
             value = self.value_of(unreachable)
             self._cut_off_below(value + self.gap(value) / 2)  # half, so that a member found later can close the gap
-        return self._float_limit.stalled(self._frontier.bound() - max(self.best, unreachable), self.nodes)
+        return self._float_limit.stalled(self._frontier.bound(), self.cutoff, self.best, self.nodes)
 
     def _sweep(self, pool: ThreadPoolExecutor, nodes: list[Node]) -> None:
         cutoff, due = self.cutoff, self._pivots >= self._next_exploration

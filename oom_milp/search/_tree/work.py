@@ -24,8 +24,8 @@ def prices_of(graph: Graph, local: LocalSolver) -> Prices:
     conditions, unknowns = local.evaluation.jacobian.shape
     return Prices(
         node=5e-5 + 1e-9 * sweep * symbols,
-        pivot=5e-9 * sweep + 1e-10 * symbols * min(symbols, 250),
+        pivot=4e-9 * sweep + 6e-11 * symbols * min(symbols, 250),
         highs_call=3e-3 + 3e-6 * sweep,
-        highs_iteration=1e-5 + 3e-8 * sweep,
-        evaluation=1e-4 + 1e-9 * conditions * (sweep + unknowns**2),
+        highs_iteration=1e-5 + 1e-8 * sweep,
+        evaluation=3e-4 + 4e-10 * conditions * (sweep + unknowns**2),
     )

@@ -48,7 +48,7 @@ class _Growing:
 
 
 def with_digits(program: Program, box: np.ndarray, segments: int) -> Program:
-    """The program on `box`, with a binary for each undecided positive part and digits for one factor of each product."""
+    """The program on `box`, with a binary for each undecided sign, and digits for one factor of each product."""
     grown = _Growing(program, box)
     for q, (kind, operands, *_) in enumerate(program.quantities):
         if kind == POSITIVE_PART and box[0, operands[0]] < 0 < box[1, operands[0]]:
