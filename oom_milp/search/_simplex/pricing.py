@@ -72,7 +72,8 @@ def worst_constraint(
 ) -> tuple[int, float]:
     """The code of the constraint to add (or -1), and its violation.
 
-    A McCormick plane comes first if it looks set to lower the bound by `worthwhile`.
+    A McCormick plane comes first if it looks set to lower the bound by `worthwhile`. Otherwise it is the interval, the
+    positive part or the convex set that is violated by the largest share of its range.
     """
     values, prices = scratch.values, scratch.set_price
     code, violation, worst, gain = -1, 0.0, ROW_TOLERANCE * tolerance, worthwhile
@@ -90,12 +91,11 @@ def worst_constraint(
         return code, violation
     for q in range(1, len(values)):
         negligible = NEGLIGIBLE * graph.unit[q]
-        excess, width = (
-            max(box[0, q] - values[q], values[q] - box[1, q]),
-            box[1, q] - box[0, q] + forms.implied_width[q] / 10,
-        )
+        excess = max(box[0, q] - values[q], values[q] - box[1, q])
+        width = box[1, q] - box[0, q] + forms.implied_width[q] / 10  # so that an equation has one too
         if excess > worst * width + negligible:
-            code, violation, worst = TYPES * q + (values[q] > box[1, q]), excess, excess / (width + negligible)
+            side = 1 if values[q] > box[1, q] else 0
+            code, violation, worst = TYPES * q + side, excess, excess / (width + negligible)
         if graph.kind[q] == POSITIVE_PART:
             excess = values[graph.operand[graph.start[q]]] - values[q]
             if excess > worst * 2 * forms.radius[q] + negligible:
