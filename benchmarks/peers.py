@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 import pyomo.environ as pyo
 from gmpy2 import mpq
+from oom_milp.planners.outcome import allowed_gap, report
 from pyomo.common.errors import InfeasibleConstraintException
 from pyomo.contrib.appsi.solvers import MAiNGO
 from pyomo.contrib.fbbt.fbbt import fbbt
@@ -26,7 +27,6 @@ from pyomo.contrib.solver.common.results import TerminationCondition
 from oom_milp.formulation import build_model, build_program
 from oom_milp.planners import Plan, Request, Status
 from oom_milp.planners.members import Incumbent
-from oom_milp.planners.outcome import allowed_gap, report
 from oom_milp.search import Halt, Search
 from oom_milp.sets import Problem
 

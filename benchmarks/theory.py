@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from oom_milp.sets.moments.radii import proved_radii
 
 from oom_milp.files import read_model
 from oom_milp.files.tables import table_text
@@ -23,7 +24,6 @@ from oom_milp.learning.families import random_undercomplete
 from oom_milp.learning.sweep import Estimate, Grid, Sweep, sweep
 from oom_milp.pomdp import POMDP
 from oom_milp.sets import FiniteClass
-from oom_milp.sets.radii import proved_radii
 
 Table = list[dict[str, Any]]
 FITTED = range(17, 27)  # k = 2^17 to 2^26: before that the rewards' range, and not the set, caps the optimism

@@ -4,8 +4,8 @@ Run: python models/likelihood.py
 """
 
 from example import maximise, problem_after, show_planner
-
 from oom_milp.formulation.likelihood import likelihood_data, write_likelihood
+
 from oom_milp.formulation.policy import write_policy
 from oom_milp.formulation.states import StateFlow
 from oom_milp.formulation.tables import write_tables

@@ -4,10 +4,10 @@ Run: python models/operators.py
 """
 
 from example import maximise, problem_after, show_planner
-
 from oom_milp.formulation.frames import frames_of
-from oom_milp.formulation.histories import OperatorFlow
 from oom_milp.formulation.moments import moment_data, write_moments
+
+from oom_milp.formulation.histories import OperatorFlow
 from oom_milp.formulation.operators import write_operators
 from oom_milp.formulation.policy import write_policy
 from oom_milp.formulation.tables import write_tables

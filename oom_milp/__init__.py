@@ -23,6 +23,7 @@ _NAMES = {
     "pomdp.solver": ["Solution", "solve"],
     "sets": ["FiniteClass", "LikelihoodSet", "MomentSet", "ParametricClass", "Problem"],
 }
+_NAMES["sets"] += ["Ball", "ConfidenceSet", "Data", "LeastEigenvalue", "LogSum", "Quantities", "Revealing", "probes"]
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
 if TYPE_CHECKING:
@@ -63,11 +64,19 @@ if TYPE_CHECKING:
     )
     from oom_milp.pomdp.solver import Solution as Solution, solve as solve
     from oom_milp.sets import (
+        Ball as Ball,
+        ConfidenceSet as ConfidenceSet,
+        Data as Data,
         FiniteClass as FiniteClass,
+        LeastEigenvalue as LeastEigenvalue,
         LikelihoodSet as LikelihoodSet,
+        LogSum as LogSum,
         MomentSet as MomentSet,
         ParametricClass as ParametricClass,
         Problem as Problem,
+        Quantities as Quantities,
+        Revealing as Revealing,
+        probes as probes,
     )
 else:
     __all__ = sorted(_HOMES)

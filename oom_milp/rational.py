@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any
 
 import gmpy2
@@ -11,6 +12,7 @@ from gmpy2 import mpq
 
 Rational = Any  # gmpy2.mpq, whose stubs do not describe its arithmetic
 LOG_BITS = 96
+RATIO = re.compile(r"-?[0-9]{1,2000}(/[1-9][0-9]{0,2000})?")  # a rational in a file, such as "-7/20"
 
 
 def decimal(number: Any) -> Rational:

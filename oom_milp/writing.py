@@ -19,18 +19,11 @@ DRAFT = re.compile(r"\..*\.draft-[0-9a-f]{8}-(?P<process>\d{1,9})(\.[^.]*)?")
 LONGEST_STEM, LONGEST_SUFFIX = 32, 8  # of a draft, whose name must fit wherever the file's own does
 
 
-class ForeignFileError(InputError):
-    """A file of another kind is in the way. The argument says which, so that the command can give its own advice."""
-
-    def __str__(self) -> str:
-        return f"{self.args[0]}; choose another name, or pass force=True to replace it"
-
-
 def require_replaceable(path: str | Path, kind: str, is_of_kind: Callable[[Path], bool]) -> None:
     """Refuse to go on if writing `path` would lose anything but a file of this kind."""
     path = Path(path)
     if path.is_file() and path.stat().st_size and not is_of_kind(path):
-        raise ForeignFileError(f"{path} exists, and is not {kind}")
+        raise InputError(f"{path} exists, and is not {kind}; choose another name, or pass `force=True` to replace it")
 
 
 def first_bytes(path: Path, count: int) -> bytes:

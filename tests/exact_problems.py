@@ -8,7 +8,7 @@ from heuristic_problems import likelihood_of, moments_of
 
 from oom_milp.pomdp import POMDP, Sizes, policy_value
 from oom_milp.pomdp.operators import smallest_singular_values
-from oom_milp.sets import FiniteClass, ParametricClass, Problem
+from oom_milp.sets import FiniteClass, LikelihoodSet, ParametricClass, Problem
 
 
 class Case(NamedTuple):
@@ -126,7 +126,7 @@ def odd_problem(case, seed):
     if case.set == "likelihood":
         confidence = likelihood_of(truth, rng, each=max(case.data // 10, 1))
         if not case.data:
-            confidence = confidence.plus(confidence.data._replace(counts=-confidence.counts), -3.0)
+            confidence = LikelihoodSet.of(truth.sizes, [], [], [], -3.0)
     else:
         alpha = 0.8 * smallest_singular_values(truth).min() if case.noise else 1.0
         confidence = moments_of(truth, rng, case.data, 0.0, alpha)

@@ -10,9 +10,8 @@ from contextlib import suppress
 
 import typer
 
-from oom_milp.cli.common import ExitStatus, note
+from oom_milp.cli.common import ExitStatus, note, with_flags
 from oom_milp.errors import InputError
-from oom_milp.writing import ForeignFileError
 
 COMMANDS = {
     "learn": "Run OOM-UCB against a model.",
@@ -98,12 +97,10 @@ def _explained(error: BaseException) -> tuple[ExitStatus, str]:
             return ExitStatus.INTERRUPTED, ""
         case BrokenPipeError():
             return ExitStatus.CLOSED_PIPE, ""
-        case ForeignFileError():
-            return ExitStatus.BAD_INPUT, f"error: {error.args[0]}; choose another name, or pass --force to replace it"
         case OSError() if error.filename is not None:
             return ExitStatus.BAD_INPUT, f"error: {error.filename}: {error.strerror}"
         case InputError() | OSError():
-            return ExitStatus.BAD_INPUT, f"error: {error}"
+            return ExitStatus.BAD_INPUT, f"error: {with_flags(str(error))}"
     trace = "".join(traceback.format_exception(error))
     return ExitStatus.CRASHED, f"{trace}error: oom-milp did not expect this; it is no verdict on a proof or an audit"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from oom_milp.planners import Progress
 
 LOG_EVERY_SECONDS = 2.0
+ARGUMENT = re.compile(r'`(set|known|horizon|time_limit|check_truth|force)(?:="?(\w+)"?)?`')
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of text.")]
 QuietOption = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
@@ -49,6 +51,16 @@ def require_not_input(output: Path, inputs: Iterable[Path], what: str) -> None:
     """Not even --force lets a command replace what it reads."""
     if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output} is {what}; choose another name for the output")
+
+
+def with_flags(message: str) -> str:
+    """The library's errors name arguments, such as `check_truth=False`. Here they become the command's flags."""
+
+    def flag(argument: re.Match[str]) -> str:
+        name, value = argument[1].replace("_", "-"), argument[2]
+        return f"--no-{name}" if value == "False" else f"--{name}" if value in (None, "True") else f"--{name} {value}"
+
+    return ARGUMENT.sub(flag, message)
 
 
 def plain(text: str) -> str:

@@ -8,7 +8,7 @@ from oom_milp.files.documents import FORMAT_VERSION
 from oom_milp.files.tables import json_rows
 from oom_milp.learning.audit import Audit, Check
 
-COLUMNS = ("round", "link", "left", "right", "slack", "holds", "cause", "where")
+COLUMNS = ("round", "link", "left", "right", "slack", "holds", "cause", "where", "trivial", "empty")
 
 
 def check_row(check: Check) -> dict[str, Any]:
@@ -26,5 +26,10 @@ def audit_json(audit: Audit) -> dict[str, Any]:
         }
         for each in audit.rounds
     ]
-    verdict = {"passed": audit.passed, "causes": audit.causes, "constants": audit.constants}
+    verdict = {
+        "passed": audit.passed,
+        "causes": audit.causes,
+        "empty": [check.link for check in audit.empty],
+        "constants": audit.constants,
+    }
     return {"format_version": FORMAT_VERSION} | verdict | {"rounds": rounds}

@@ -2,74 +2,23 @@
 
 from __future__ import annotations
 
-import difflib
 import json
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Self
-
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from typing import Any, Literal
 
 from oom_milp.errors import InputError
+from oom_milp.fields import Fields, within
 from oom_milp.writing import write_text
 
 FORMAT_VERSION = 1
 LARGEST_FILE = 256 * 2**20
 DEEPEST_NESTING = 70  # a trajectory reward over the longest history tree has 60 levels
-NOTE = re.compile(r"_.*|name|title|source|comments?|notes?|remarks?", re.IGNORECASE)  # fields that are skipped
-
-
-class Fields(BaseModel):
-    """A JSON object. An unknown field is an error, since it is most likely a known one misspelt."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_notes(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        return {name: value for name, value in data.items() if not NOTE.fullmatch(str(name))}
-
-    @classmethod
-    def of(cls, data: Any) -> Self:
-        try:
-            return cls.model_validate(data)
-        except ValidationError as invalid:
-            order = {"literal_error": 0, "extra_forbidden": 1}  # these explain the other errors
-            raise InputError(cls._explain(min(invalid.errors(), key=lambda e: order.get(e["type"], 2)))) from None
-
-    @classmethod
-    def _explain(cls, error: Any) -> str:
-        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
-        match error["type"]:
-            case "missing":
-                return f"{place} is missing"
-            case "extra_forbidden":
-                known = [field.alias or name for name, field in cls.model_fields.items()]
-                close = difflib.get_close_matches(place.lower(), known, 1, cutoff=0.7)
-                advice = f"did you mean {close[0]}?" if close else "to keep it as a note, begin its name with _"
-                return f"{place} is not a field of this kind of file; {advice}"
-            case "model_type":
-                return f"{place or 'the file'} must be a JSON object"
-        return f"{place} is {error['input']!r:.60}: {error['msg'].removeprefix('Value error, ')}"
 
 
 class Document(Fields):
     format_version: Literal[1] = 1
     description: str | None = None
-
-
-@contextmanager
-def within(place: Any, joint: str = ": ") -> Iterator[None]:
-    """Put the name of a file or of an outer field before the message of any InputError."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}{joint}{error}") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

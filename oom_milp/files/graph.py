@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from oom_milp.errors import InputError
-from oom_milp.files.documents import FORMAT_VERSION, Fields, read_json, within
+from oom_milp.fields import Fields, Whole, within
+from oom_milp.files.documents import FORMAT_VERSION, read_json
 from oom_milp.files.plans import policy_from_json
-from oom_milp.files.schema import Whole
 from oom_milp.pomdp import Policy, Sizes
 from oom_milp.pomdp.graph import NEVER, PolicyGraph
 

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from oom_milp.errors import InputError
 from oom_milp.files import cassandra
-from oom_milp.files.cassandra.model import checked_discount
 from oom_milp.files.models import read_model
-from oom_milp.pomdp import POMDP, Reward
+from oom_milp.pomdp import POMDP
 
 
 def read_known_model(source: str | Path, horizon: int | None = None, discount: float | None = None) -> POMDP:
-    """From a .pomdp file, or from anything that `read_model` takes. The first step's reward is not discounted."""
+    """A model to solve, in the file's own meaning.
+
+    Args:
+        source, horizon, discount: as for `read_model`.
+
+    Returns:
+        The POMDP, with the discount in its rewards.
+
+    Example:
+        >>> read_known_model("tiger", horizon=10)
+        POMDP(2 states, 3 actions, 2 observations, horizon 10)
+    """
     if cassandra.is_cassandra(source):
         return cassandra.read(source).discounted(discount).pomdp(horizon)
-    model = read_model(source, horizon).model
-    if discount is None or checked_discount(discount) == 1:
-        return model
-    reward, weights = model.reward, discount ** np.arange(model.sizes.horizon)[:, None, None]
-    if reward.trajectory is not None:
-        raise InputError("a discount needs rewards that add up step by step, not trajectory_reward")
-    return replace(
-        model, reward=Reward(weights * reward.step, None if reward.state is None else weights * reward.state)
-    )
+    return read_model(source, horizon, discount).model

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from oom_milp.errors import InputError
-from oom_milp.files.documents import FORMAT_VERSION, Fields, read_json, within
+from oom_milp.fields import Fields, Whole, within
+from oom_milp.files import cassandra
+from oom_milp.files.cassandra.model import checked_discount
+from oom_milp.files.documents import FORMAT_VERSION, read_json
 from oom_milp.files.schema import (
     KINDS,
     ClassFields,
     Setting,
     Tables,
-    Whole,
     class_json,
     reward_json,
     setting_json,
@@ -85,11 +89,40 @@ def instance_names() -> list[str]:
     return sorted(path.stem for path in INSTANCES.glob("*.json"))
 
 
-def read_model(source: str | Path, horizon: int | None = None) -> Instance:
-    """From a file, a shipped instance's name, or a family such as "tunable-lock:alpha=0.3".
+def read_model(
+    source: str | Path,
+    horizon: int | None = None,
+    discount: float | None = None,
+    known: str | Collection[str] | None = None,
+) -> Instance:
+    """A model to learn, with what its learner is told.
 
-    A .pomdp file needs `horizon`. Elsewhere it replaces the model's own, where the tables allow that.
+    Args:
+        source: a .json or .pomdp file, a shipped instance's name, or a family such as "tunable-lock:alpha=0.3".
+        horizon: a .pomdp file needs it. Elsewhere it replaces the model's own, where the tables allow that.
+        discount: replaces a .pomdp file's; other models have none. The first step's reward is not discounted.
+        known: for a .pomdp file, any of "zeros", "initial", "transition" and "emission"; or "nothing".
+
+    Returns:
+        An instance, whose `model` is the POMDP.
+
+    Example:
+        >>> read_model("tiger", horizon=2).model
+        POMDP(2 states, 3 actions, 2 observations, horizon 2)
     """
+    if cassandra.is_cassandra(source) and Path(source).exists():
+        if horizon is None:
+            raise InputError(f"{source}: a .pomdp file has no horizon; give one as `horizon`")
+        return cassandra.instance_of(cassandra.read(source).discounted(discount), horizon, known)
+    if known is not None:
+        raise InputError("`known` is for a .pomdp file; a model file says what is known in its field class")
+    instance = _read_instance(source, horizon)
+    if discount is None or checked_discount(discount) == 1:
+        return instance
+    return replace(instance, model=replace(instance.model, reward=instance.model.reward.discounted(discount)))
+
+
+def _read_instance(source: str | Path, horizon: int | None) -> Instance:
     path = Path(source)
     if not path.is_file() and str(source) in instance_names():
         path = INSTANCES / f"{source}.json"
@@ -98,12 +131,6 @@ def read_model(source: str | Path, horizon: int | None = None) -> Instance:
     elif not path.exists():
         names = ", ".join([*instance_names(), *FAMILIES])
         raise InputError(f"{source} is not a file, nor one of the instances and families: {names}")
-    if path.suffix.lower() == ".pomdp":
-        from oom_milp.files.cassandra import read_for_learning
-
-        if horizon is None:
-            raise InputError(f"{source}: a .pomdp file has no horizon; give one with --horizon")
-        return Instance.of(read_for_learning(path, horizon))
     data = read_json(path)
     with within(source):
         if horizon is not None and isinstance(data, dict) and horizon != data.get("horizon"):

@@ -8,8 +8,9 @@ from typing import Any
 from pydantic import ConfigDict
 
 from oom_milp.errors import InputError
-from oom_milp.files.documents import FORMAT_VERSION, Document, Fields, within
-from oom_milp.files.schema import Tables, Whole, tables_json
+from oom_milp.fields import Fields, Whole, within
+from oom_milp.files.documents import FORMAT_VERSION, Document
+from oom_milp.files.schema import Tables, tables_json
 from oom_milp.planners.protocol import Plan, Progress, Status
 from oom_milp.pomdp import Policy, Sizes
 from oom_milp.sets import Problem

@@ -2,63 +2,43 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+import difflib
+from typing import Any
 
 from oom_milp.errors import InputError
-from oom_milp.files.documents import FORMAT_VERSION, Fields, within
-from oom_milp.files.schema import KINDS, ClassFields, Number, Setting, Whole, class_json, setting_json
+from oom_milp.files.documents import FORMAT_VERSION
+from oom_milp.files.schema import KINDS, ClassFields, Setting, class_json, setting_json
 from oom_milp.pomdp import Names, Reward, Sizes
 from oom_milp.sets import ConfidenceSet, LikelihoodSet, ModelClass, MomentSet, Problem
+from oom_milp.sets.likelihood.fields import LikelihoodFields
+from oom_milp.sets.moments.fields import MomentFields
+from oom_milp.sets.stated_fields import StatedFields
 
-FIELDS_OF_SET = {
-    "moments": ("alpha", "iterations", "first_counts", "triple_counts", "gamma", "beta"),
-    "likelihood": ("episodes", "threshold"),
-}
-
-
-class Episode(Fields):
-    observations: list[Whole]
-    actions: list[Whole]
-    count: Whole = 1
+# By the value of the field `set`.
+SET_FIELDS: dict[str, Any] = {"moments": MomentFields, "likelihood": LikelihoodFields, "stated": StatedFields}
 
 
-class SetFields(Fields):
-    set: Literal["moments", "likelihood"] = "moments"
-    alpha: Number | None = None
-    iterations: Whole | None = None
-    first_counts: Any = None
-    triple_counts: Any = None
-    gamma: Number | None = None
-    beta: Number | None = None
-    episodes: list[Episode] | None = None
-    threshold: Number | None = None
-
-    def confidence(self, sizes: Sizes) -> ConfidenceSet:
-        for kind, names in FIELDS_OF_SET.items():
-            for name in names:
-                if kind != self.set and getattr(self, name) is not None:
-                    raise InputError(f'{name} belongs with "set": "{kind}", but the set here is "{self.set}"')
-        given = {name: getattr(self, name) for name in FIELDS_OF_SET[self.set]}
-        for name in (name for name, value in given.items() if value is None):
-            raise InputError(f"{name} is missing")
-        if self.set == "moments":
-            return MomentSet.of(sizes, **given)
-        episodes, H = given["episodes"], sizes.horizon
-        for index, episode in enumerate(episodes):
-            if len(episode.observations) != H or len(episode.actions) not in (H - 1, H):
-                raise InputError(f"episodes[{index}] must have {H} observations, and {H - 1} or {H} actions")
-        rows = [e.observations for e in episodes], [e.actions[: H - 1] for e in episodes], [e.count for e in episodes]
-        with within("episodes"):
-            return LikelihoodSet.of(sizes, *rows, given["threshold"])
+def confidence_from_json(data: dict[str, Any], sizes: Sizes) -> ConfidenceSet:
+    kind = data.get("set", "moments")
+    if not isinstance(kind, str) or kind not in SET_FIELDS:
+        raise InputError(f"set is {kind!r:.60}; it must be one of {', '.join(map(repr, SET_FIELDS))}")
+    given = {name: value for name, value in data.items() if name != "set" and value is not None}
+    for other, fields in SET_FIELDS.items():
+        if strays := sorted(given.keys() & fields.model_fields.keys() - SET_FIELDS[kind].model_fields.keys()):
+            raise InputError(f'{strays[0]} belongs with "set": "{other}", but the set here is "{kind}"')
+    return SET_FIELDS[kind].of(given).confidence(sizes)
 
 
-class ProblemFile(Setting, SetFields):
+class ProblemFile(Setting):
+    """All but the set's fields."""
+
     stationary: bool | None = None
 
     def knowledge(self) -> tuple[ModelClass, Reward, Names]:
         """All but the confidence set."""
-        for kind in (kind for kind in KINDS if self.count(kind) is None):
-            raise InputError(f"{kind} is missing")
+        for kind in KINDS:
+            if self.count(kind) is None:
+                raise InputError(f"{kind} is missing")
         S, A, O = (self.count(kind) or 0 for kind in KINDS)
         sizes = Sizes(S, A, O, self.horizon).checked()
         sizes.require_policy_tree()
@@ -73,9 +53,16 @@ class ProblemFile(Setting, SetFields):
 def problem_from_json(data: Any) -> Problem:
     if isinstance(data, dict) and "initial" in data and "transition" in data:
         raise InputError("this is a model file; a problem file holds counts, and no true model")
-    file = ProblemFile.of(data)
-    models, reward, names = file.knowledge()
-    return Problem(models, reward, file.confidence(models.sizes), names)
+    of_sets = {"set", *(name for fields in SET_FIELDS.values() for name in fields.model_fields)}
+    if not isinstance(data, dict):
+        raise InputError("the file must be a JSON object")
+    rest = {name: value for name, value in data.items() if name not in of_sets}
+    for name in rest.keys() - ProblemFile.model_fields.keys():
+        if close := difflib.get_close_matches(name.lower(), of_sets, 1, cutoff=0.8):
+            raise InputError(f"{name} is not a field of this kind of file; did you mean {close[0]}?")
+    models, reward, names = ProblemFile.of(rest).knowledge()
+    confidence = confidence_from_json({name: data[name] for name in data if name in of_sets}, models.sizes)
+    return Problem(models, reward, confidence, names)
 
 
 def knowledge_json(models: ModelClass, reward: Reward, names: Names) -> dict[str, Any]:
@@ -84,15 +71,16 @@ def knowledge_json(models: ModelClass, reward: Reward, names: Names) -> dict[str
     return {"format_version": FORMAT_VERSION} | data | ({"class": known} if (known := class_json(models)) else {})
 
 
-def confidence_json(confidence: ConfidenceSet) -> dict[str, Any]:
-    """The other fields."""
-    if isinstance(confidence, MomentSet):
-        counts = {"first_counts": confidence.first_counts.tolist(), "triple_counts": confidence.triple_counts.tolist()}
-        return {name: getattr(confidence, name) for name in FIELDS_OF_SET["moments"]} | counts
-    rows = zip(confidence.observations.tolist(), confidence.actions.tolist(), confidence.counts.tolist(), strict=True)
-    episodes = [{"observations": seen, "actions": played, "count": count} for seen, played, count in rows]
-    return {"set": "likelihood", "threshold": confidence.threshold, "episodes": episodes}
+def confidence_json(confidence: ConfidenceSet, sizes: Sizes) -> dict[str, Any]:
+    """The other fields. Any set but the shipped ones is written as its constraints."""
+    if type(confidence) is MomentSet:
+        return MomentFields.json_of(confidence)
+    if type(confidence) is LikelihoodSet:
+        return {"set": "likelihood"} | LikelihoodFields.json_of(confidence)
+    return {"set": "stated"} | StatedFields.json_of(confidence, sizes)
 
 
 def problem_json(problem: Problem) -> dict[str, Any]:
-    return knowledge_json(problem.models, problem.reward, problem.names) | confidence_json(problem.confidence)
+    return knowledge_json(problem.models, problem.reward, problem.names) | confidence_json(
+        problem.confidence, problem.sizes
+    )

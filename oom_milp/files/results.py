@@ -19,7 +19,10 @@ def run_json(run: Run) -> dict[str, Any]:
     rounds = [
         {"round": each.index}
         | {name: getattr(each, name) for name in (*SCALARS, "optimism", "suboptimality")}
-        | {"problem": knowledge | confidence_json(each.problem.confidence), "plan": plan_json(each.plan)}
+        | {
+            "problem": knowledge | confidence_json(each.problem.confidence, run.task.sizes),
+            "plan": plan_json(each.plan),
+        }
         for each in run.rounds
     ]
     return {

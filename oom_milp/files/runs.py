@@ -1,7 +1,7 @@
 """A run's directory: run.json says which run it is, and each round has a file that appears whole as the round ends.
 
 Nothing is stored twice. The class is in run.json alone; a round's problem is the set that the round before it left;
-and a round of the likelihood set lists only its own episodes.
+and a round lists only its own episodes.
 """
 
 from __future__ import annotations
@@ -18,17 +18,19 @@ import numpy as np
 from pydantic import Field
 
 from oom_milp.errors import InputError
-from oom_milp.files.documents import FORMAT_VERSION, Document, read_json, within, write_json
+from oom_milp.fields import within
+from oom_milp.files.documents import FORMAT_VERSION, Document, read_json, write_json
 from oom_milp.files.models import instance_names
 from oom_milp.files.plans import plan_from_json, plan_json
-from oom_milp.files.problems import SetFields, confidence_json, problem_from_json, problem_json
+from oom_milp.files.problems import confidence_from_json, confidence_json, problem_from_json, problem_json
 from oom_milp.files.schema import Tables, tables_json
 from oom_milp.files.settings import LimitFields, code_changes, setting_changes, settings_code, settings_json
 from oom_milp.learning import Round, Run, Settings, Task
 from oom_milp.learning.records import Limits
 from oom_milp.planners.user.fingerprint import Fingerprint, digest
 from oom_milp.pomdp import Policy, checks
-from oom_milp.sets import ConfidenceSet, LikelihoodSet, Problem
+from oom_milp.pomdp.episodes import Episodes
+from oom_milp.sets import ConfidenceSet, Problem
 from oom_milp.writing import clear_leftovers
 
 HEADER = "run.json"
@@ -58,12 +60,17 @@ class RoundFile(Document):
     truth_in_set: bool | None
     plan: dict[str, Any]
     policy: list[Any]  # [h][the observations so far, as the digits of one index]
-    after: SetFields
+    after: dict[str, Any]
     limits: LimitFields | None = None  # by default, the header's
 
 
 class RunDirectory:
-    """The `store` of a run. The run that began here resumes, also under new limits; any other is refused."""
+    """The `store` of a run. The run that began here resumes, also under new limits; any other is refused.
+
+    Args:
+        path: a folder, which is made if need be.
+        certificates: whether to keep a proof of each round's plan there too.
+    """
 
     def __init__(self, path: str | Path, certificates: bool = False) -> None:
         self.path, self.certificates = Path(path), certificates
@@ -124,14 +131,15 @@ class RunDirectory:
         return max((int(match[1]) + 1 for match in found if match), default=0)
 
     def add(self, finished: Round) -> None:
-        before, after = finished.problem.confidence, finished.after
-        if isinstance(before, LikelihoodSet) and isinstance(after, LikelihoodSet):
-            after = after.since(before)
+        before: Any = finished.problem.confidence
+        after: Any = finished.after
+        if isinstance(after.data, Episodes):
+            after = replace(after, data=after.data.minus(before.data))
         data = {"round": finished.index} | {name: getattr(finished, name) for name in SCALARS}
         data["plan"] = plan_json(replace(finished.plan, policy=None))
         data["policy"] = [step.ravel().tolist() for step in finished.policy.actions]
         data["limits"] = (finished.limits or self._limits)._asdict()
-        write_json(self.round_path(finished.index), data | {"after": confidence_json(after)})
+        write_json(self.round_path(finished.index), data | {"after": confidence_json(after, finished.problem.sizes)})
 
     def read_rounds(self, run: Run, first: ConfidenceSet, limits: Limits, count: int | None = None) -> list[Round]:
         """The first `count` rounds of `run`, or all that are stored. `limits` are the header's."""
@@ -154,7 +162,7 @@ def clear_drafts(folder: Path) -> None:
     clear_leftovers(folder, OLD_DRAFT)
 
 
-def _round(file: RoundFile, run: Run, before: ConfidenceSet, limits: Limits) -> Round:
+def _round(file: RoundFile, run: Run, before: Any, limits: Limits) -> Round:
     problem = run.task.problem(before)
     _, _, O, H = sizes = problem.sizes
     if len(file.policy) != H:
@@ -163,11 +171,12 @@ def _round(file: RoundFile, run: Run, before: ConfidenceSet, limits: Limits) -> 
     steps = [checks.shaped(f"policy[{h}]", step, {"[O^(h+1)]": (O ** (h + 1),)}) for h, step in enumerate(steps)]
     policy = Policy(tuple(np.reshape(step, (O,) * (h + 1)) for h, step in enumerate(steps))).checked(sizes)
     plan = plan_from_json(file.plan, problem)
-    after = file.after.confidence(sizes)
-    if type(after) is not type(before):
-        raise InputError(f"after.set is {file.after.set}, but the run's set is {run.settings.set}")
-    if isinstance(before, LikelihoodSet) and isinstance(after, LikelihoodSet):
-        after = before.plus(after.data, after.threshold)
+    with within("after", "."):
+        after: Any = confidence_from_json(file.after, sizes)
+    if (type(after), type(after.data)) != (type(before), type(before.data)):
+        raise InputError(f"after.set is {file.after.get('set', 'moments')}, but the run's set is {run.settings.set}")
+    if isinstance(after.data, Episodes):
+        after = replace(after, data=before.data.plus(after.data))
     plan = plan if plan.value is None else replace(plan, policy=policy)
     parts = {"problem": problem, "plan": plan, "policy": policy, "after": after, "optimal_value": run.optimal_value}
     parts["limits"] = file.limits.limits() if file.limits else limits
@@ -175,7 +184,15 @@ def _round(file: RoundFile, run: Run, before: ConfidenceSet, limits: Limits) -> 
 
 
 def read_run(directory: str | Path, rounds: int | None = None) -> Run:
-    """A stored run, finished or not, with all its rounds or only the first few. Its settings have the latest limits."""
+    """A stored run, finished or not. No code that it names is imported.
+
+    Args:
+        directory: where a `RunDirectory` kept it.
+        rounds: read only that many.
+
+    Returns:
+        The run. Its settings have the latest limits.
+    """
     store = RunDirectory(directory)
     if not (path := store.path / HEADER).is_file():
         raise InputError(f"{directory} holds no run: it has no {HEADER}; `oom-milp learn --out` makes one")
@@ -209,7 +226,14 @@ def _settings(stored: dict[str, Any]) -> Settings:
 
 
 def read_problem(path: str | Path) -> Problem:
-    """From a problem file, or from the file of one round of a stored run."""
+    """One optimistic step from a file.
+
+    Args:
+        path: a problem file, or the file of one round of a stored run.
+
+    Returns:
+        The problem, checked.
+    """
     if Path(path).suffix.lower() == ".pomdp" or (str(path) in instance_names() and not Path(path).exists()):
         raise InputError(f"{path} is a model, and a problem also has data; `learn --out` stores one for each round")
     data = read_json(path)

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from oom_milp.errors import InputError
-from oom_milp.files.documents import Document, Fields, within
+from oom_milp.fields import Fields, Number, Whole, within
+from oom_milp.files.documents import Document
 from oom_milp.pomdp import POMDP, Names, Reward, Sizes
 from oom_milp.sets import FiniteClass, ModelClass, ParametricClass
 
 KINDS = ("states", "actions", "observations")
 STEPWISE_DEPTH = {"reward": 3, "state_reward": 3, "transition": 4, "emission": 3, "action_emission": 4}
-
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("expected a number")
-    return value
+STEPWISE_DEPTH["transition_reward"] = 5
 
 
 def _count_or_names(value: Any) -> int | tuple[str, ...]:
@@ -29,8 +25,6 @@ def _count_or_names(value: Any) -> int | tuple[str, ...]:
     return int(value)
 
 
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
-Number = Annotated[float, BeforeValidator(_not_boolean)]
 CountOrNames = Annotated[Any, AfterValidator(_count_or_names)]
 
 
@@ -81,6 +75,7 @@ class Setting(Document):
     reward: Any = None
     state_reward: Any = None
     trajectory_reward: Any = None
+    transition_reward: Any = None
     alpha: Number | None = None
     models: ClassFields | None = Field(None, alias="class")
 
@@ -92,7 +87,9 @@ class Setting(Document):
         return Names(*(given if isinstance(given := getattr(self, kind), tuple) else () for kind in KINDS))
 
     def rewards(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("reward", "state_reward", "trajectory_reward")}
+        return {
+            name: getattr(self, name) for name in ("reward", "state_reward", "trajectory_reward", "transition_reward")
+        }
 
 
 def tables_json(source: POMDP | Reward) -> dict[str, Any]:

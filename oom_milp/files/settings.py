@@ -9,9 +9,10 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
-from oom_milp.files.documents import Fields
+from oom_milp.fields import Fields
 from oom_milp.learning import Settings
 from oom_milp.learning.records import Limits
+from oom_milp.learning.settings import SETS
 from oom_milp.planners.registry import planner_fingerprint
 from oom_milp.planners.user.fingerprint import Fingerprint, changed_parts, fingerprint
 
@@ -22,9 +23,10 @@ MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 class LimitFields(Fields):
     time_limit: float | None = None
     node_limit: int | None = None
+    work_limit: float | None = None
 
     def limits(self) -> Limits:
-        return Limits(self.time_limit, self.node_limit)
+        return Limits(self.time_limit, self.node_limit, self.work_limit)
 
 
 def _name(function: Any) -> str:
@@ -35,10 +37,10 @@ def _name(function: Any) -> str:
 
 
 def settings_json(settings: Settings) -> dict[str, Any]:
-    """A planner is recorded by its name, and a function for the radii by some of its values."""
+    """A planner or a set is recorded by its name, and a function for the radii by some of its values."""
     radii = settings.radii and {str(k): list(map(float, settings.radii(k))) for k in RADII_SAMPLES}
     given = {field.name: getattr(settings, field.name) for field in fields(settings)}
-    return given | {"planner": _name(settings.planner), "radii": radii}
+    return given | {"set": _name(settings.set), "planner": _name(settings.planner), "radii": radii}
 
 
 def setting_changes(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
@@ -52,6 +54,8 @@ def setting_changes(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> lis
 def settings_code(settings: Settings) -> dict[str, Fingerprint]:
     """The fingerprint of each setting that is a user's code."""
     code = {name: fingerprint(value) for name, value in vars(settings).items() if name != "planner" and callable(value)}
+    if isinstance(settings.set, str) and settings.set not in SETS:
+        code["set"] = fingerprint(settings.set)
     return code | ({"planner": planner} if (planner := planner_fingerprint(settings.planner)) else {})
 
 

@@ -14,8 +14,10 @@ from typing import Any
 
 from pydantic import Field, NonNegativeInt
 
+from oom_milp.addresses import file_of
 from oom_milp.errors import InputError
-from oom_milp.files.documents import Document, read_json, within, write_json
+from oom_milp.fields import within
+from oom_milp.files.documents import Document, read_json, write_json
 from oom_milp.files.models import model_json
 from oom_milp.files.runs import clear_drafts
 from oom_milp.files.schema import tables_json
@@ -24,7 +26,6 @@ from oom_milp.files.tables import csv_text
 from oom_milp.learning import Settings
 from oom_milp.learning.records import Limits
 from oom_milp.learning.sweep import Cell, Grid, Group, Point, Result, Sweep
-from oom_milp.learning.sweep.grid import planner_file
 from oom_milp.planners.registry import planner_fingerprint
 from oom_milp.planners.user.fingerprint import Fingerprint, digest
 from oom_milp.writing import write_text
@@ -54,7 +55,7 @@ class CellFile(Document):
 
 def _fingerprints(grid: Grid) -> dict[str, dict[str, str]]:
     def planner(name: str) -> bytes:
-        path = planner_file(spec := grid.planner(name))
+        path = file_of(spec := grid.planner(name))
         return path.read_bytes() if path else settings_json(Settings(planner=spec))["planner"].encode()
 
     instances = {}
@@ -86,6 +87,8 @@ class SweepDirectory:
         settings, code = settings_json(shared), settings_code(shared)
         for name in grid.planners:
             code |= _planner_code(grid, name)
+        for name in grid.sets:
+            code |= {f"set {name}": each for each in settings_code(Settings(set=grid.rule(name))).values()}
         header = HeaderFile(
             groups=list(empty.groups),
             seeds=list(empty.seeds),

@@ -1,45 +1,52 @@
-"""Block `candidates`: a finite class, with one binary for each model. It is a pure MILP.
-
-Once the model is chosen nothing is unknown, so the best policy's value and the membership are exact constants.
-"""
+"""Blocks `candidates` and `confidence` for a finite class. They make a pure MILP."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyomo.environ as pyo
 from gmpy2 import mpq
 
-from oom_milp.pomdp import Reward, optimal_value
+from oom_milp.formulation.reformulation import Draft, Point, Reformulation, Stage
+from oom_milp.pomdp import POMDP
 from oom_milp.program.exact import constant
-from oom_milp.program.writer import Expr, Writer, dot
-from oom_milp.rational import Rational
+from oom_milp.program.writer import dot, variable_name
 from oom_milp.sets import FiniteClass, Problem
 
 
-@lru_cache(maxsize=4)
-def _optimal_values(models: FiniteClass, reward: Reward) -> list[Rational]:
-    return [optimal_value(replace(candidate, reward=reward.exact)) for candidate in models.exact_candidates]
+@dataclass(frozen=True)
+class Candidates(Reformulation):
+    """One binary for each candidate.
+
+    Once the model is chosen nothing is unknown, so the objective is an exact constant for each. A candidate is barred
+    only if exact arithmetic proves it outside the set.
+    """
+
+    name, stage = "candidates", Stage.TABLES
+
+    def applies(self, problem: Problem, earlier: Sequence[Reformulation]) -> bool:
+        return isinstance(problem.models, FiniteClass)
+
+    def numbers(self, problem: Problem) -> dict[str, np.ndarray]:
+        return {"allowed": np.array([mpq(not problem.statement.excludes_exactly(each)) for each in _exact(problem)])}
+
+    def write(self, draft: Draft) -> None:
+        values = [draft.objective.value(each, draft.objective.witness(each)) for each in _exact(draft.problem)]
+        writer = draft.block("candidates", "One binary for each candidate model")
+        draft.answer = chosen = [writer.binary("chosen", (c,)) for c in range(len(values))]
+        writer.require("one", (), 0, sum(chosen) - 1, 0)
+        confidence = draft.block("confidence", "A candidate outside the confidence set cannot be chosen")
+        for c, binary in enumerate(chosen):
+            confidence.require("member", (c,), None, binary, draft.data["allowed"][c])
+        least, spread = mpq(min(values)), mpq(max(values) - min(values)) or 1
+        share = writer.define("value", (), dot([constant((value - least) / spread) for value in values], chosen), 0, 1)
+        draft.value = constant(least) + constant(spread) * writer.as_variable("known", (), share)
+
+    def point(self, problem: Problem, answer: np.ndarray, member: POMDP) -> Point:
+        return {variable_name("chosen", (c,)): chosen for c, chosen in enumerate(answer)}
 
 
-def candidate_data(problem: Problem, models: FiniteClass) -> dict[str, np.ndarray]:
-    allowed = [mpq(not problem.confidence.excludes_exactly(candidate)) for candidate in models.exact_candidates]
-    return {"allowed": np.array(allowed, object)}
-
-
-def write_candidates(
-    model: pyo.ConcreteModel, models: FiniteClass, reward: Reward, data: dict[str, Expr]
-) -> tuple[Expr, list[Expr]]:
-    """The value of the chosen model's best policy, and the binaries."""
-    writer = Writer(model, "candidates", "One binary for each candidate model")
-    chosen = [writer.binary("chosen", (c,)) for c in range(len(models.candidates))]
-    writer.require("one", (), 0, sum(chosen) - 1, 0)
-    confidence = Writer(model, "confidence", "A candidate outside the confidence set cannot be chosen")
-    for c, binary in enumerate(chosen):
-        confidence.require("member", (c,), None, binary, data["allowed"][c])
-    values = _optimal_values(models, reward)
-    least, spread = min(values), (max(values) - min(values)) or 1
-    share = writer.define("value", (), dot([constant((value - least) / spread) for value in values], chosen), 0, 1)
-    return constant(least) + constant(spread) * writer.as_variable("known", (), share), chosen
+def _exact(problem: Problem) -> list[POMDP]:
+    assert isinstance(problem.models, FiniteClass)
+    return [replace(candidate, reward=problem.reward.exact) for candidate in problem.models.exact_candidates]

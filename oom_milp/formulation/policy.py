@@ -1,20 +1,18 @@
-"""Block `policy`: backward induction over the history tree, with a binary on each difference of action values.
-
-The value of a history is weighted by its probability. Its best action is found by a chain of comparisons,
-best <- best + binary * (challenger - best), in which each binary must be 1 if the challenger is ahead.
-"""
+"""Block `policy`: backward induction over the history tree, with a binary on each difference of action values."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-import pyomo.environ as pyo
 
-from oom_milp.pomdp import Reward
+from oom_milp.formulation.reformulation import Draft, Reformulation, Stage, has_stage
+from oom_milp.formulation.stakes import BarredActions, Choice, Ranges
 from oom_milp.program.exact import constant
-from oom_milp.program.writer import Expr, Writer, dot, is_constant
+from oom_milp.program.writer import Expr, dot, is_constant, is_zero
+from oom_milp.sets import Problem
 
 History = tuple[int, ...]  # o_0, a_0, o_1, a_1, ...
 
@@ -37,75 +35,125 @@ class Belief(Protocol):
         """If observing `o` leaves one possible state: a key for that state, and the belief that is sure of both."""
 
 
+@dataclass(frozen=True)
+class BackwardInduction(Reformulation):
+    """The best of two actions is max(u, v) = u + max(v - u, 0), and a chain of these finds the best of all.
+
+    Values are weighted by their history's probability, so nothing is divided, and an impossible history is worth 0.
+    A value is linear in that weight, so histories that reveal the same state and observation share one subtree, unless
+    the reward is on the trajectory. The bounds on values come from `stakes.py`: with `barred`, from `BarredActions`.
+    `capped` adds the implied rows value <= probability * the most reward that is left.
+    """
+
+    name, stage = "backward induction", Stage.POLICY
+    capped: bool = False
+    barred: bool = False
+
+    def applies(self, problem: Problem, earlier: Sequence[Reformulation]) -> bool:
+        return has_stage(earlier, Stage.CONFIDENCE)
+
+    def write(self, draft: Draft) -> None:
+        draft.optimal_value = lambda: _Induction(draft, self).total()
+
+
 class _Induction:
-    def __init__(self, writer: Writer, reward: Reward, capped: bool) -> None:
-        self.writer, self.capped, self.shared = writer, capped, dict[Hashable, Expr]()
-        self.H, self.O, self.A = reward.step.shape
-        # Rewards are shifted and scaled so that an episode earns between 0 and 1.
-        self.least, most = reward.extremes()
-        self.spread = (most - self.least) or 1
-        self.step = [self._scaled(part) for part in reward.step]
-        self.state = None if reward.state is None else [self._scaled(part) for part in reward.state]
-        self.trajectory = None if reward.trajectory is None else self._scaled(reward.trajectory)
-        most_at = [
-            np.ptp(reward.step[h]) + (0 if reward.state is None else np.ptp(reward.state[h])) for h in range(self.H)
-        ]
-        at_end = 0 if reward.trajectory is None else np.ptp(reward.trajectory)
-        self.reach = [constant((sum(most_at[h:]) + at_end) / self.spread) for h in range(self.H)]
+    def __init__(self, draft: Draft, choices: BackwardInduction) -> None:
+        reward = draft.problem.reward
+        self.writer = draft.block(
+            "policy", "A binary for each history and challenging action, and the values that follow"
+        )
+        self.stakes: Any = BarredActions.of(draft.models, reward) if choices.barred else Ranges(reward)
+        self.draft, self.capped, self.reward, self.last = (
+            draft,
+            choices.capped,
+            self.stakes.reward,
+            len(reward.step) - 1,
+        )
+        self.shared: dict[Hashable, Expr] = {}
+        self.state_rewards: dict[tuple[int, int, int], Expr] = {}
 
-    def _scaled(self, part: np.ndarray) -> np.ndarray:
-        return (part - part.min()) / self.spread
+    def total(self) -> Expr:
+        writer, stakes, (low, high) = self.writer, self.stakes, self.stakes.values
+        value = self._value(0, (), stakes.start, self.draft.first_belief) - constant(low) if low < high else 0
+        share = writer.as_variable("known", (), writer.define("value", (), value))
+        writer.imply("range", (), 0, share, constant(high - low))
+        return constant(stakes.shift + stakes.unit * low) + constant(stakes.unit) * share
 
-    def value(self, h: int, history: History, belief: Belief) -> Expr:
-        possible = [o for o, chance in enumerate(belief.chances) if not is_constant(chance) or chance]
-        return sum(self._observed(h, history, belief, o) for o in possible) if self.reach[h] else 0
+    def _value(self, h: int, history: History, place: Any, belief: Belief) -> Expr:
+        if self.stakes.known_value(place) == 0:
+            return 0
+        possible = [o for o, chance in enumerate(belief.chances) if not is_zero(chance)]
+        choices = ((o, self.stakes.choice(place, o)) for o in possible)
+        return sum(self._observed(h, (*history, o), place, choice, belief) for o, choice in choices if choice)
 
-    def _observed(self, h: int, history: History, belief: Belief, o: int) -> Expr:
-        # The value is linear in the weight of a belief, so histories that reveal the same state share one subtree.
-        if self.trajectory is None and h < self.H - 1 and (revealed := belief.revealed(o)):
+    def _observed(self, h: int, history: History, place: Any, choice: Choice, belief: Belief) -> Expr:
+        o, (low, high) = history[-1], choice.values
+        if low == high:
+            return dot([constant(low)], [belief.chances[o]])
+        if self.reward.trajectory is None and h < self.last and (revealed := belief.revealed(o)):
             key, sure = revealed
             if key not in self.shared:
-                self.shared[key] = self._best(h, (*history, o), sure)
-                self.writer.imply("shared", (*history, o), 0, self.shared[key], self.reach[h])
+                self.shared[key] = self._best(h, history, place, choice, sure)
+                self.writer.imply("shared", history, constant(low), self.shared[key], constant(high))
             return dot([belief.chances[o]], [self.shared[key]])
-        return self._best(h, (*history, o), belief)
+        return self._best(h, history, place, choice, belief)
 
     def _payoffs(self, h: int, history: History) -> np.ndarray:
         """[o, a]: the reward at step h that does not depend on the state."""
-        return self.step[h] + (self.trajectory[history] if self.trajectory is not None and h == self.H - 1 else 0)
+        step, trajectory = self.reward.step[h], self.reward.trajectory
+        return step if trajectory is None or h < self.last else step + trajectory[history]
 
-    def _best(self, h: int, history: History, belief: Belief) -> Expr:
-        o, last = history[-1], self.H - 1
+    def _best(self, h: int, history: History, place: Any, choice: Choice, belief: Belief) -> Expr:
+        o, writer = history[-1], self.writer
         payoffs = self._payoffs(h, history[:-1])[o]
-        if h == last and self.state is None:
+        if h == self.last and self.reward.state is None:
             return dot([constant(payoffs.max())], [belief.chances[o]])
-        best: Any = None
-        for a in range(self.A):
-            worth = dot([constant(payoffs[a])], [belief.chances[o]])
-            if self.state is not None:
-                worth += belief.expect_state(o, list(map(constant, self.state[h][:, a])))
-            if h == last - 1 and self.state is None:
-                worth += belief.expect_next(o, a, list(map(constant, self._payoffs(last, (*history, a)).max(1))))
-            elif h < last:
-                worth += self.value(h + 1, (*history, a), belief.after(o, a))
-            worth = self.writer.define("action_value", (*history, a), worth)
-            if a:
-                gain = self.writer.gate("switch", (*history, a), worth - best, self.reach[h])
-                worth = self.writer.define("best_value", (*history, a), best + gain)
-            best = worth
+        worths = (
+            writer.define("action_value", (*history, a), self._worth(h, history, place, belief, a, payoffs[a]))
+            for a in choice.actions
+        )
+        best = next(worths)
+        for a, worth, (low, high) in zip(choice.actions[1:], worths, choice.leads, strict=True):
+            gain = writer.positive_part("switch", (*history, a), worth - best, constant(low), constant(high))
+            best = writer.define("best_value", (*history, a), best + gain)
         if self.capped:
-            most = self.reach[h] - constant(self.step[h].max() - self.step[h][o].max())
-            self.writer.imply("at_most", history, None, best - dot([most], [belief.chances[o]]), 0)
+            writer.imply("at_most", history, None, best - dot([constant(choice.cap)], [belief.chances[o]]), 0)
         return best
 
+    def _worth(self, h: int, history: History, place: Any, belief: Belief, a: int, payoff: Any) -> Expr:
+        o = history[-1]
+        worth = dot([constant(payoff)], [belief.chances[o]])
+        if not self.reward.is_observable:
+            worth += belief.expect_state(
+                o, [self._state_reward(h, s, a) for s in range(self.draft.models.sizes.states)]
+            )
+        if h == self.last:
+            return worth
+        later = self.stakes.after(place, o, a)
+        if (known := self.stakes.known_value(later)) is not None:
+            return worth + dot([constant(known)], [belief.chances[o]])
+        if h == self.last - 1 and self.reward.state is None:
+            best_last = self._payoffs(self.last, (*history, a)).max(1)
+            return worth + belief.expect_next(o, a, list(map(constant, best_last)))
+        return worth + self._value(h + 1, (*history, a), later, belief.after(o, a))
 
-def write_policy(model: pyo.ConcreteModel, reward: Reward, belief: Belief, capped: bool = False) -> Expr:
-    """The value of the best policy, from the belief before the first observation.
+    def _state_reward(self, h: int, s: int, a: int) -> Expr:
+        """The mean reward of an action in a state. That of its move depends on the unknown tables."""
+        if (h, s, a) not in self.state_rewards:
+            mean = 0 if self.reward.state is None else constant(self.reward.state[h, s, a])
+            if self.reward.transition is not None and h < self.last:
+                (S, A, O, _), tables = self.draft.models.sizes, self.draft.tables
+                pay = np.broadcast_to(self.reward.transition[h], (A, S, S, O))[a, s]
+                on_arrival = [_mean(tables.emission[h + 1, a, t], list(map(constant, pay[t]))) for t in range(S)]
+                moved = _mean(tables.transition[h, a, s], on_arrival)
+                mean += self.writer.define("move_reward", (h, s, a), moved, constant(pay.min()), constant(pay.max()))
+            self.state_rewards[h, s, a] = mean
+        return self.state_rewards[h, s, a]
 
-    `capped` adds the implied rows value <= probability * the most reward left. They help where values are near that.
-    """
-    writer = Writer(model, "policy", "A binary for each history and challenging action, and the values that follow")
-    induction = _Induction(writer, reward.exact, capped)
-    share = writer.as_variable("known", (), writer.define("value", (), induction.value(0, (), belief)))
-    writer.imply("range", (), 0, share, 1)
-    return constant(induction.least) + constant(induction.spread) * share
+
+def _mean(law: np.ndarray, values: list[Expr]) -> Expr:
+    """It is a constant if all the values that can occur are that constant."""
+    possible = [value for chance, value in zip(law, values, strict=True) if not is_zero(chance)]
+    if all(map(is_constant, possible)) and min(possible) == max(possible):
+        return possible[0]
+    return dot(law, values)

@@ -3,25 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pyomo.environ as pyo
 
-from oom_milp.formulation.tables import Tables
-from oom_milp.program.writer import Expr, Index, Writer, dot, is_constant
+from oom_milp.formulation.reformulation import Draft, Reformulation, Stage, has_tables
+from oom_milp.program.writer import Expr, Index, Writer, dot, is_constant, is_zero
+from oom_milp.sets import Problem
+from oom_milp.sets.classes.layout import Tables
+
+Moves = tuple[tuple[bool, ...], ...]  # [s][s']: those that could have paid a reward that was seen
 
 
-def _support(vector: Sequence[Expr] | np.ndarray) -> list[int]:
-    return [i for i, entry in enumerate(vector) if not is_constant(entry) or entry]
+@dataclass(frozen=True)
+class StateProbabilities(Reformulation):
+    """The forward recursion of a hidden Markov model. In a member every term is a probability, and so in [0, 1]."""
+
+    name, stage = "state probabilities", Stage.HISTORIES
+
+    def applies(self, problem: Problem, earlier: Sequence[Reformulation]) -> bool:
+        return has_tables(earlier)
+
+    def write(self, draft: Draft) -> None:
+        writer = draft.block("states", "The probability of each history together with each hidden state")
+        draft.first_belief = StateBelief(StateFlow(writer, draft.tables), 0, (), 0, list(draft.tables.initial))
 
 
 class StateFlow:
-    def __init__(self, model: pyo.ConcreteModel, tables: Tables) -> None:
-        self.writer = Writer(model, "states", "The probability of each history together with each hidden state")
-        self.tables, self.beliefs = tables, dict[Any, StateBelief]()
-        self.first = StateBelief(self, 0, (), 0, list(tables.initial))
+    """What all the beliefs of one model share."""
+
+    def __init__(self, writer: Writer, tables: Tables) -> None:
+        self.writer, self.tables, self._sure = writer, tables, dict[Index, StateBelief]()
 
     def share_out(self, name: str, index: Index, weight: Expr, row: np.ndarray) -> list[Expr]:
         """weight * row. The last unknown share is what the others leave, which saves a product and keeps the sum."""
@@ -36,17 +49,18 @@ class StateFlow:
 
     def sure(self, h: int, s: int, o: int) -> StateBelief:
         """The belief, of weight 1, that the state at step h is s and the observation o."""
-        if (h, s, o) not in self.beliefs:
+        if (h, s, o) not in self._sure:
             S, O = self.tables.emission.shape[2:]
-            belief = self.beliefs[h, s, o] = StateBelief(self, h, (f"state {s} at step {h}",), 0, [])
+            belief = self._sure[h, s, o] = StateBelief(self, h, (f"state {s} at step {h}",), 0, [])
             belief.joint = [[int((t, p) == (s, o)) for t in range(S)] for p in range(O)]
-        return self.beliefs[h, s, o]
+        return self._sure[h, s, o]
 
 
 class StateBelief:
     def __init__(self, flow: StateFlow, h: int, history: Index, previous: int, states: list[Expr]) -> None:
         self.flow, self.h, self.history, self.previous, self.states = flow, h, history, previous, states
-        self._next: dict[tuple[int, int], StateBelief] = {}
+        self._next: dict[Hashable, StateBelief] = {}
+        self._moved: dict[tuple[int, int], list[list[Expr]]] = {}
 
     @cached_property
     def joint(self) -> list[list[Expr]]:
@@ -59,15 +73,19 @@ class StateBelief:
     def chances(self) -> list[Expr]:
         return [self.flow.writer.define("chance", (*self.history, o), sum(x), 0, 1) for o, x in enumerate(self.joint)]
 
-    def after(self, o: int, a: int) -> StateBelief:
-        if (o, a) not in self._next:
-            flow, history = self.flow, (*self.history, o, a)
-            transition = flow.tables.transition[self.h, a]
-            rows = [flow.share_out("moved", (*history, s), x, transition[s]) for s, x in enumerate(self.joint[o])]
-            columns = enumerate(zip(*rows, strict=True))
-            states = [flow.writer.define("state", (*history, t), sum(column), 0, 1) for t, column in columns]
-            self._next[o, a] = StateBelief(flow, self.h + 1, history, a, states)
-        return self._next[o, a]
+    def after(self, o: int, a: int, moves: Moves | None = None) -> StateBelief:
+        """With `moves`, only those count."""
+        flow, history = self.flow, (*self.history, o, a)
+        if (o, a) not in self._moved:
+            rows = enumerate(zip(self.joint[o], flow.tables.transition[self.h, a], strict=True))
+            self._moved[o, a] = [flow.share_out("moved", (*history, s), x, row) for s, (x, row) in rows]
+        if (o, a, moves) not in self._next:
+            moved = np.array(self._moved[o, a], object)
+            if moves is not None:
+                moved, history = np.where(moves, moved, 0), (*history, f"reward {len(self._next)}")
+            states = [flow.writer.define("state", (*history, t), sum(x), 0, 1) for t, x in enumerate(moved.T)]
+            self._next[o, a, moves] = StateBelief(flow, self.h + 1, history, a, states)
+        return self._next[o, a, moves]
 
     def expect_next(self, o: int, a: int, payoff: Sequence[Expr]) -> Expr:
         return dot(payoff, self.after(o, a).chances)
@@ -76,5 +94,5 @@ class StateBelief:
         return dot(payoff, self.joint[o])
 
     def revealed(self, o: int) -> tuple[Hashable, StateBelief] | None:
-        possible = _support(self.joint[o])
+        possible = [s for s, chance in enumerate(self.joint[o]) if not is_zero(chance)]
         return ((self.h, possible[0], o), self.flow.sure(self.h, possible[0], o)) if len(possible) == 1 else None

@@ -2,73 +2,72 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import pyomo.environ as pyo
 
+from oom_milp.formulation.reformulation import Draft, Point, Reformulation, Stage
+from oom_milp.pomdp import POMDP
 from oom_milp.program.exact import constant
-from oom_milp.program.writer import Expr, Writer, dot, table
-from oom_milp.sets import ParametricClass
+from oom_milp.program.writer import Expr, Writer, dot, variable_name
+from oom_milp.sets import ParametricClass, Problem
+from oom_milp.sets.classes.layout import Tables
 
-EMISSION_PRIORITY = 4  # for splitting: the emission enters every operator, and holds the set's nonconvexity
+EMISSION_PRIORITY = 4  # for branching: the emission enters every operator, and holds the set's nonconvexity
 TALL_FACTOR = 10  # with S < O the data pin no operator until the emission is known
 
 
-class Tables(NamedTuple):
-    initial: np.ndarray  # [s]
-    transition: np.ndarray  # [h, a, s, s']
-    emission: np.ndarray  # [h, previous a, s, o]
-    parameters: list[Expr]
+@dataclass(frozen=True)
+class UnknownEntries(Reformulation):
+    """The class's parameters are the variables, and each entry is its affine formula.
 
-
-def last_emission_is_identity(models: ParametricClass) -> bool:
-    """Whether the last state may be taken to be the last observation.
-
-    If every step has its own unknown tables, the last transition can absorb the last emission. No probability and no
-    operator changes, and the identity meets any alpha. (At H = 1 the initial law absorbs it.)
+    With `whole_emissions`, which needs alpha = 1, the unknown entries of emissions are binaries: a state's law of
+    observations then has a norm of at least 1, so it is a unit vector.
     """
-    S, _, O, _ = models.sizes
-    return models.all_unknown and not models.stationary and S == O
 
+    name, stage, writes_tables = "unknown entries", Stage.TABLES, True
+    whole_emissions: bool = False
 
-def write_tables(model: pyo.ConcreteModel, models: ParametricClass, observed: bool = False) -> Tables:
-    """`observed` says that alpha is 1. Then each row of an emission has norm 1, so its entries are 0 or 1."""
-    writer = Writer(model, "tables", "The unknown entries of the initial law, the transitions and the emissions")
-    fixed = {j: low for j, (_, low, high) in enumerate(models.parameters) if low == high}
-    if last_emission_is_identity(models):
-        for (s, o), entry in np.ndenumerate(models.emission[-1, 0, :, :-1]):
-            fixed |= dict.fromkeys(entry.slopes, int(s == o))
-    shown = set(models.emission.flat)
-    emitting = {j for entry in shown for j in entry.slopes}
-    whole = {j for entry in shown for j in entry.slopes if observed and entry.slopes == {j: 1} and not entry.constant}
-    S, _, O, _ = models.sizes
-    leading = EMISSION_PRIORITY * (TALL_FACTOR if S < O else 1)
-    parameters = []
-    for j, (name, low, high) in enumerate(models.parameters):
-        if j in fixed:
-            parameters.append(constant(fixed[j]))
-        elif j in whole and (low, high) == (0, 1):
-            parameters.append(writer.binary("unknown", (name,)))
-        else:
-            priority = leading if j in emitting else 1
-            parameters.append(writer.variable("unknown", (name,), constant(low), constant(high), priority=priority))
-    written = {}
-    for number, entry in enumerate(models.entries):
-        affine = constant(entry.constant) + dot(
-            map(constant, entry.slopes.values()), [parameters[j] for j in entry.slopes]
+    def applies(self, problem: Problem, earlier: Sequence[Reformulation]) -> bool:
+        return isinstance(problem.models, ParametricClass) and (
+            problem.statement.alpha == 1 or not self.whole_emissions
         )
-        written[entry] = writer.define("entry", (number,), affine, 0, 1)
-        low, high = entry.span(models.parameters)
-        if low < entry.low or high > entry.high:
-            writer.require("interval", (number,), constant(entry.low), written[entry], constant(entry.high))
-    initial, transition, emission = (
-        table(entries.shape, lambda *index, entries=entries: written[entries[index]])
-        for entries in (models.initial, models.transition, models.emission)
-    )
-    if models.all_unknown:
-        # Relabelling the states at a step changes nothing, so they may be sorted by the chance of observation 0.
-        for h in range(1 if models.stationary else models.sizes.horizon):
-            for s in range(1, models.sizes.states):
-                writer.require("order", (h, s), 0, emission[h, 0, s - 1, 0] - emission[h, 0, s, 0], None)
-    return Tables(initial, transition, emission, parameters)
+
+    def write(self, draft: Draft) -> None:
+        writer = draft.block("tables", "The unknown entries of the initial law, the transitions and the emissions")
+        models, written = draft.models, {}
+        draft.answer = parameters = self._parameters(writer, draft)
+        for number, entry in enumerate(models.entries):
+            varying = dot(map(constant, entry.slopes.values()), [parameters[j] for j in entry.slopes])
+            written[entry] = writer.define("entry", (number,), constant(entry.constant) + varying, 0, 1)
+            low, high = entry.span(models.parameters)
+            if low < entry.low or high > entry.high:
+                writer.require("interval", (number,), constant(entry.low), written[entry], constant(entry.high))
+        look_up = np.frompyfunc(written.__getitem__, 1, 1)
+        draft.tables = Tables(*map(look_up, (models.initial, models.transition, models.emission)))
+        draft.emissions = draft.tables.emission[:, 0]
+
+    def _parameters(self, writer: Writer, draft: Draft) -> list[Expr]:
+        models, (S, _, O, _) = draft.models, draft.models.sizes
+        fixed = {j: low for j, (_, low, high) in enumerate(models.parameters) if low == high} | draft.fixed
+        shown = set(models.emission.flat)
+        emitting = {j for entry in shown for j in entry.slopes}
+        entries = {j for entry in shown for j in entry.slopes if entry.slopes == {j: 1} and not entry.constant}
+        leading, parameters = EMISSION_PRIORITY * (TALL_FACTOR if S < O else 1), []
+        for j, (name, low, high) in enumerate(models.parameters):
+            if j in fixed:
+                parameters.append(constant(fixed[j]))
+            elif self.whole_emissions and j in entries and (low, high) == (0, 1):
+                parameters.append(writer.binary("unknown", (j, name)))
+            else:
+                priority = leading if j in emitting else 1
+                parameters.append(
+                    writer.variable("unknown", (j, name), constant(low), constant(high), priority=priority)
+                )
+        return parameters
+
+    def point(self, problem: Problem, answer: np.ndarray, member: POMDP) -> Point:
+        assert isinstance(problem.models, ParametricClass)
+        parameters = enumerate(problem.models.parameters)
+        return {variable_name("unknown", (j, parameter.name)): answer[j] for j, parameter in parameters}

@@ -14,7 +14,7 @@ from oom_milp.errors import InputError
 from oom_milp.learning.instance import ALPHA_SHARE, Instance
 from oom_milp.learning.locks import low_rank_lock, overcomplete_lock, tunable_lock
 from oom_milp.pomdp import POMDP, Sizes
-from oom_milp.sets.moments import require_alpha
+from oom_milp.sets.statement.constraints import require_alpha
 
 
 def random_undercomplete(

@@ -54,8 +54,10 @@ class POMDPEnv(gymnasium.Env):
             self._state = None
             earned += 0 if reward.trajectory is None else reward.trajectory[tuple(self._history)]
             return seen, float(earned), True, False, {}
-        self._state = self._draw(model.transition[h, action, self._state])
+        left, self._state = self._state, self._draw(model.transition[h, action, self._state])
         self._history.append(self._draw(model.emission[h + 1, action, self._state]))
+        if reward.transition is not None:
+            earned += reward.paying(h, action, self._history[-1], model.sizes.states)[left, self._state]
         return self._history[-1], float(earned), False, False, {}
 
     def _draw(self, law: np.ndarray) -> int:

@@ -11,20 +11,29 @@ from typing import Any
 from oom_milp.pomdp import POMDP
 from oom_milp.pomdp.assumptions import singular_values
 from oom_milp.sets import ModelClass, ParametricClass
-from oom_milp.sets.moments import require_alpha
+from oom_milp.sets.statement.constraints import require_alpha
 
 ALPHA_SHARE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    """Build one with `Instance.of`, which fills in what is not given."""
+    """A true model, and what its learner is told. Build one with `Instance.of`, which fills in what is not given.
+
+    Attributes:
+        model: the true model.
+        declared: the class; None if every table is unknown. `models` gives it in either case.
+        alpha: the learner's lower bound on sigma_min; None if an emission lacks full rank and none was given.
+        stationary: whether the class in which every table is unknown has one table for all steps.
+        defaults: settings of the loop that suit this instance.
+        description: in words.
+    """
 
     model: POMDP
-    declared: ModelClass | None  # None if every table is unknown
-    alpha: float | None  # None if an emission table lacks full rank, and no alpha was given
-    stationary: bool  # of the class in which every table is unknown
-    defaults: Mapping[str, Any] = field(default_factory=dict)  # settings of the loop that suit this instance
+    declared: ModelClass | None
+    alpha: float | None
+    stationary: bool
+    defaults: Mapping[str, Any] = field(default_factory=dict)
     description: str = ""
 
     def __post_init__(self) -> None:

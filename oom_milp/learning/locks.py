@@ -16,7 +16,7 @@ from oom_milp.errors import InputError
 from oom_milp.learning.instance import Instance
 from oom_milp.pomdp import POMDP, Names, Reward, Sizes
 from oom_milp.sets import FiniteClass, ModelClass, ParametricClass
-from oom_milp.sets.moments import require_alpha
+from oom_milp.sets.statement.constraints import require_alpha
 
 MOST_COMBINATIONS = 5000
 UNKNOWNS = ("combination", "keys", "transitions")

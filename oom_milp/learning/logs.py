@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from oom_milp.errors import InputError
-from oom_milp.learning.collectors import LikelihoodCollector, MomentCollector
-from oom_milp.learning.probes import ProbeCounts
 from oom_milp.learning.settings import Settings
 from oom_milp.learning.task import Task
 from oom_milp.pomdp import Sizes
 from oom_milp.sets import LikelihoodSet, Problem
+from oom_milp.sets.likelihood.rule import likelihood_set
+from oom_milp.sets.moments.counts import ProbeCounts
+from oom_milp.sets.moments.rule import moment_set
+from oom_milp.threads import one_blas_thread
 
 LoggedProbe = tuple[int | None, Sequence[int], Sequence[int]]  # step, observations, actions
 
@@ -59,10 +61,11 @@ def counts_from_log(sizes: Sizes, log: Iterable[LoggedProbe]) -> ProbeCounts:
 
 def moment_problem(task: Task, log: Iterable[LoggedProbe], **settings: Any) -> Problem:
     """The optimistic step after logged probes, as `counts_from_log` reads them. `settings` may choose the radii."""
-    return task.problem(MomentCollector(task, Settings(**settings)).around(counts_from_log(task.sizes, log)))
+    return task.problem(moment_set(task.data(counts_from_log(task.sizes, log), Settings(**settings))))
 
 
-def likelihood_problem(task: Task, observations: Any, actions: Any, **settings: Any) -> Problem:
+@one_blas_thread
+def likelihood_problem(task: Task, observations: Any, actions: Any, rewards: Any = None, **settings: Any) -> Problem:
     """The optimistic step after whole episodes [n][h] of any policies that saw only observations and actions."""
-    data = LikelihoodSet.of(task.sizes, observations, actions, np.ones(len(observations)), 0)
-    return task.problem(LikelihoodCollector(task, Settings(set="likelihood", **settings)).around(data))
+    episodes = LikelihoodSet.of(task.sizes, observations, actions, np.ones(len(observations)), 0, rewards).data
+    return task.problem(likelihood_set(task.data(episodes, Settings(set="likelihood", **settings))))

@@ -7,29 +7,32 @@ Each round depends only on the seed and on the rounds before it, so a run that r
 
 from __future__ import annotations
 
+import math
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
-
 from oom_milp.errors import InputError
-from oom_milp.learning.collectors import collector_for
+from oom_milp.learning.effort import effort
+from oom_milp.learning.experiments import Experiment
 from oom_milp.learning.instance import Instance
 from oom_milp.learning.records import Round, Run, Stream
+from oom_milp.learning.rules import next_set, rule_named
 from oom_milp.learning.settings import Settings
 from oom_milp.learning.sources import ExactLaw, OneByOne, Source
 from oom_milp.learning.task import Task
-from oom_milp.planners.protocol import Progress, Status
+from oom_milp.planners.protocol import Plan, Progress, Request, Status
 from oom_milp.planners.registry import planner_named
 from oom_milp.pomdp import POMDP, Policy, optimal_value, policy_value
-from oom_milp.sets import ConfidenceSet
+from oom_milp.sets import ConfidenceSet, Problem
+from oom_milp.sets.rule import experiment_of
+from oom_milp.threads import one_blas_thread
 
-SMALLEST_GAP = 1e-3  # as a share of one step's range of rewards
 MOST_EPISODES = 2**53 - 1  # counts are exact as floats up to here
+RULE_SHARE = 0.5  # of a time limit, for making the set; the planner has what is left
 
 
 class Store(Protocol):
@@ -44,28 +47,41 @@ class Store(Protocol):
 
 
 class Learner:
-    """A run in progress. Building one checks the input; iterating over it plays the rounds that remain."""
+    """A run in progress. Building one checks the input; iterating over it plays the rounds that remain.
+
+    Args:
+        subject, store, settings: as for `learn`.
+
+    Attributes:
+        rounds: those that are finished.
+        on_progress: a function that is given each plan's progress.
+
+    Example:
+        >>> [each.iterations for each in Learner(read_model("two-state"), iterations=8, planner="greedy")]
+        [1, 1, 2, 4]
+    """
 
     def __init__(self, subject: Task | Instance | POMDP, store: Store | None = None, **settings: Any) -> None:
-        """`settings` are the fields of `Settings`. They override an instance's own defaults."""
         self.settings = Settings(**{**(subject.defaults if isinstance(subject, Instance) else {}), **settings})
         self.task = task = Task.of(subject)
-        self._collector = collector_for(task, self.settings)
-        self._first = task.problem(self._collector.first()).confidence
+        self._rule = rule_named(self.settings.set)
+        self._experiment = Experiment(experiment_of(self._rule), task.sizes, self.settings.exploration)
+        self._first = next_set(self._rule, task.data(self._experiment.nothing, self.settings))
+        first = task.problem(self._first)
         self._source, self._planner = _source_for(task, self.settings), planner_named(self.settings.planner)
-        if self.settings.iterations * len(self._collector.probes) > MOST_EPISODES:
+        if self.settings.iterations * len(self._experiment.probes) > MOST_EPISODES:
             raise InputError(f"iterations is {self.settings.iterations:g}, which makes more than 2^53 episodes")
+        if self.settings.check_truth:
+            task.require_learnable_truth(first)
         if self.settings.planner in ("exact", "milp"):
             from oom_milp.formulation import build_program  # the other planners need no Pyomo
 
-            build_program(task.problem(self._first))  # refuses too large a step before any work; round 0 reuses it
-        if self.settings.check_truth:
-            task.require_learnable_truth()
+            build_program(first)  # refuses too large a step before any work; round 0 reuses it
         truth = task.truth
         self._truth_in_class = truth is not None and (self.settings.check_truth or not task.models.fault(truth))
         self._optimum = None if truth is None else float(optimal_value(truth))
         self._true_value = cache(lambda policy: None if truth is None else float(policy_value(truth, policy)))
-        self._store, self._played = store, Counter[bytes]()
+        self._store, self._played, self._rule_seconds = store, Counter[bytes](), 0.0
         self.rounds: list[Round] = []
         self.on_progress: Callable[[Progress], None] | None = None
         for finished in store.open(self.run, self._first) if store else ():
@@ -89,38 +105,46 @@ class Learner:
 
     def _record(self, finished: Round) -> None:
         self.rounds.append(finished)
-        self._played[finished.policy.key(self._collector.steps)] += finished.iterations
+        self._played[finished.policy.key(self._experiment.policy_steps)] += finished.iterations
 
+    @one_blas_thread
     def _play_round(self) -> Round:
-        task, settings, collector = self.task, self.settings, self._collector
+        task, settings, experiment = self.task, self.settings, self._experiment
         index, done = len(self.rounds), self._iterations()
-        before = self.rounds[-1].after if self.rounds else self._first
-        problem, gap = task.problem(before), settings.gap
-        if gap is None:
-            gap = max(SMALLEST_GAP, collector.width(before)) * task.reward.step_range()
-        request = settings.request(
-            gap=gap,
-            seed=int(Stream.PLANNER.rng(settings.seed, index).integers(2**31)),
-            start=_warm_start(self.rounds[-1].plan.model) if self.rounds else None,
+        before: Any = self.rounds[-1].after if self.rounds else self._first
+        problem, episodes = task.problem(before), done * len(experiment.probes)
+        seconds = math.inf if settings.time_limit is None else settings.time_limit
+        plan, gap = self._plan(problem, episodes, max(seconds - self._rule_seconds, (1 - RULE_SHARE) * seconds))
+        policy = plan.policy or (self.rounds[-1].policy if self.rounds else Policy.of(task.sizes, lambda seen: 0))
+        length, after = 0, before
+        if plan.status != Status.EMPTY_SET:
+            length = 1 if settings.replan else max(self._played[policy.key(experiment.policy_steps)], 1)
+            length = min(length, settings.iterations - done)
+            seen = experiment.play(before.data, self._source, policy, length, Stream.DATA.rng(settings.seed, index))
+            began = time.perf_counter()
+            data = task.data(seen, settings, Stream.RULE.seed(settings.seed, index), plan.start, RULE_SHARE * seconds)
+            after, self._rule_seconds = next_set(self._rule, data), time.perf_counter() - began
+        holds_truth = None if task.truth is None else self._truth_in_class and before.contains(task.truth)
+        scores = self._optimum, self._true_value(policy), holds_truth
+        return Round(index, done + 1, length, episodes, gap, problem, plan, policy, after, *scores)
+
+    def _plan(self, problem: Problem, episodes: int, seconds: float) -> tuple[Plan, float]:
+        """The round's plan, and the gap that was last asked of it."""
+        index, asked = len(self.rounds), effort(problem, self.settings, self.rounds, episodes)
+        request = Request(
+            **asked,
+            time_limit=seconds,
+            node_limit=self.settings.node_limit,
+            seed=Stream.PLANNER.seed(self.settings.seed, index),
+            start=self.rounds[-1].plan.start if self.rounds else None,
             certificate=self._store.certificate(index) if self._store else None,
             on_progress=self.on_progress,
         )
         plan = self._planner(problem, request)
         if plan.status == Status.INTERRUPTED:
             raise KeyboardInterrupt
-        policy = plan.policy or (self.rounds[-1].policy if self.rounds else Policy.of(task.sizes, lambda seen: 0))
-        length, after = 0, before
-        if plan.status != Status.EMPTY_SET:
-            length = 1 if settings.replan else max(self._played[policy.key(collector.steps)], 1)
-            length, rng = min(length, settings.iterations - done), Stream.DATA.rng(settings.seed, index)
-            after = collector.after(before, self._source, policy, length, rng, _warm_start(plan.model))
-        scores = self._optimum, self._true_value(policy), self._holds_truth(before)
-        return Round(index, done + 1, length, done * len(collector.probes), gap, problem, plan, policy, after, *scores)
-
-    def _holds_truth(self, confidence: ConfidenceSet) -> bool | None:
-        if self.task.truth is None:
-            return None
-        return self._truth_in_class and bool(confidence.margins(self.task.truth).min() >= -confidence.tolerance)
+        settled = (plan.gap or 0) > asked["gap"]
+        return plan, request.fallback.gap if request.fallback and settled else asked["gap"]
 
 
 def _source_for(task: Task, settings: Settings) -> Source:
@@ -131,14 +155,6 @@ def _source_for(task: Task, settings: Settings) -> Source:
     return OneByOne(task.sizes, task.truth) if settings.by_episode else ExactLaw(task.truth)
 
 
-def _warm_start(model: POMDP | None) -> POMDP | None:
-    """`model` as a stored run gives it back. Its layout in memory could otherwise change how sums round."""
-    if model is None:
-        return None
-    tables = {name: np.array(getattr(model, name), float, order="C") for name in ("initial", "transition", "emission")}
-    return replace(model, **{name: np.maximum(table, 0) for name, table in tables.items()})  # type: ignore[arg-type]
-
-
 def learn(
     subject: Task | Instance | POMDP,
     *,
@@ -146,7 +162,21 @@ def learn(
     on_round: Callable[[Round], None] | None = None,
     **settings: Any,
 ) -> Run:
-    """Run the loop to its end. `settings` are the fields of `Settings`, such as `iterations` and `planner`."""
+    """Run the loop to its end.
+
+    Args:
+        subject: a true model; an instance, which adds a class; or a task, which may have no true model.
+        store: where to keep each round, such as a `RunDirectory`. A run that is stored there resumes.
+        on_round: a function that is given each round as it ends.
+        settings: fields of `Settings`, such as `iterations`, `set` and `planner`. They override an instance's own.
+
+    Returns:
+        Every round, with the output policy and the regret.
+
+    Example:
+        >>> learn(read_model("two-state"), iterations=100)
+        Run(complete: 100 iterations in 8 rounds)
+    """
     learner = Learner(subject, store, **settings)
     for finished in learner:
         if on_round:

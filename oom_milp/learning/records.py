@@ -26,9 +26,13 @@ class Stream(IntEnum):
     PLANNER = 0
     DATA = 1
     OUTPUT = 2
+    RULE = 3
 
     def rng(self, seed: int, round_index: int = 0) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int(self), round_index)))
+
+    def seed(self, seed: int, round_index: int) -> int:
+        return int(self.rng(seed, round_index).integers(2**31))
 
 
 class Ending(StrEnum):
@@ -42,6 +46,7 @@ class Limits(NamedTuple):
 
     time_limit: float | None = None
     node_limit: int | None = None
+    work_limit: float | None = None
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Limits:
@@ -50,21 +55,34 @@ class Limits(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """One plan, and the iterations that used it. What needs a true model is None without one."""
+    """One plan, and the iterations that used it. What needs a true model is None without one.
+
+    Attributes:
+        index: from 0.
+        first_iteration, iterations: where it starts, from 1, and its length, which is 0 if the set was empty.
+        episodes: those played before it.
+        gap: what was last asked of the planner.
+        problem, plan: the optimistic step, and the planner's answer.
+        policy: the plan's; the last round's if the planner found no member.
+        after: the set with this round's data too.
+        optimal_value, true_value: the true model's optimum, and what `policy` earns there.
+        truth_in_set: whether the true model is a member of `problem`'s set.
+        limits: those that a stored round ran under.
+    """
 
     index: int
-    first_iteration: int  # from 1
-    iterations: int  # 0 if the set was empty
-    episodes: int  # played before the round
-    gap: float  # asked of the planner
+    first_iteration: int
+    iterations: int
+    episodes: int
+    gap: float
     problem: Problem = field(repr=False)
     plan: Plan
-    policy: Policy = field(repr=False)  # the plan's; the last round's if the planner found no member
-    after: ConfidenceSet = field(repr=False)  # with this round's data too
-    optimal_value: float | None  # of the true model
-    true_value: float | None  # of `policy` in the true model
+    policy: Policy = field(repr=False)
+    after: ConfidenceSet = field(repr=False)
+    optimal_value: float | None
+    true_value: float | None
     truth_in_set: bool | None
-    limits: Limits | None = field(default=None, kw_only=True, repr=False)  # of a stored round; else the settings'
+    limits: Limits | None = field(default=None, kw_only=True, repr=False)
 
     @property
     def optimism(self) -> float | None:
@@ -78,11 +96,19 @@ class Round:
     def _difference(self, first: float | None, second: float | None) -> float | None:
         if first is None or second is None:
             return None
-        return first - second if abs(first - second) > self.problem.reward.resolution else 0.0
+        return self.problem.reward.difference(first, second)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
+    """The record of a run, finished or not.
+
+    Attributes:
+        task, settings: what it was asked to do.
+        rounds: one for each plan.
+        optimal_value: that of the true model; None without one.
+    """
+
     task: Task
     settings: Settings
     rounds: tuple[Round, ...]
@@ -132,6 +158,11 @@ class Run:
         return [each.index for each in self.rounds if each.plan.status in statuses]
 
     @property
+    def open_rounds(self) -> list[int]:
+        """Those whose planner stopped before the gap was closed."""
+        return self.rounds_with(Status.TIME_LIMIT, Status.NODE_LIMIT, Status.WORK_LIMIT, Status.GAP_OPEN)
+
+    @property
     def explanation(self) -> str | None:
         """Why the set was empty, if it was."""
         if self.ending != Ending.EMPTY_SET:
@@ -141,7 +172,8 @@ class Run:
         if truth is not None and (fault := self.task.models.fault(truth)):
             causes.append(f"the true model is outside the class: {fault}")
         elif not last.episodes:
-            causes.append(f"the class has no emission with sigma_min >= alpha = {self.task.alpha}")
+            conditioned = f"the class has no emission with sigma_min >= alpha = {self.task.alpha}"
+            causes.append(conditioned if settings.set == "moments" else "the set's constraints rule out the class")
         else:
             if truth is None:
                 causes.append("the class does not hold the process that made the data")
@@ -167,7 +199,8 @@ class Run:
             for r in (self.rounds[place] for place in places)
         ]
         caption = f"Run, {self.ending.replace('_', ' ')}: {self.iterations:,} iterations in {len(self.rounds):,} rounds"
-        caption += f", of which {len(rows)} are shown" * (len(rows) < len(self.rounds))
+        if len(rows) < len(self.rounds):
+            caption += f", of which {len(rows)} are shown"
         return html_table(f"{caption}. {self.explanation or ''}", columns, (map(html_cell, row) for row in rows))
 
     def __repr__(self) -> str:

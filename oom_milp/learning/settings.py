@@ -9,38 +9,59 @@ from numbers import Real
 from typing import Any
 
 from oom_milp.errors import InputError
-from oom_milp.planners.protocol import Request
-from oom_milp.sets.radii import DELTA
+from oom_milp.sets.moments.radii import DELTA
 
-CHOICES = {"set": ("moments", "likelihood"), "predictor": ("mixture", "dirichlet")}
+SETS, PREDICTORS = ("moments", "likelihood"), ("mixture", "dirichlet")
 LEAST_WHOLE = {"iterations": 1, "seed": 0, "exploration": 1, "node_limit": 0}
-AMOUNTS = ("delta", "radius_scale", "gamma", "beta", "gap", "time_limit")
+AMOUNTS = ("delta", "radius_scale", "gamma", "beta", "gap", "time_limit", "work_limit")
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The choices that, with a task, fix a run. `learn` takes them as keywords.
+
+    Attributes:
+        iterations: K.
+        set: "moments", "likelihood", or a rule of your own, as a function or as "module:function".
+        planner: a built-in name, a function, or "module:function".
+        seed: the same seed gives the same run.
+        delta: the chance that the true model ever leaves the set.
+        radius_scale: multiplies gamma and beta, or by its square the likelihood set's ln(1 / delta).
+        gamma, beta: that radius is then this number over sqrt(k), with no guarantee.
+        radii: a function from k to (gamma, beta), with no guarantee.
+        exploration: m; the exploring probes force m - 1 actions.
+        predictor: "mixture" or "dirichlet", for the likelihood set's threshold.
+        replan: plan at every iteration, and not once a round.
+        by_episode: simulate each episode, and draw no counts from their law.
+        gap: asked of the planner in every round, with no default limit on its work.
+        time_limit, node_limit, work_limit: for each round, as in `Request`.
+        check_truth: refuse a true model that the class or alpha rules out.
+    """
+
     iterations: int = 10**6
-    set: str = "moments"
-    planner: str | Callable[..., Any] = "exact"  # a name, "module:function", or a function
+    set: str | Callable[..., Any] = "moments"
+    planner: str | Callable[..., Any] = "exact"
     seed: int = 0
-    delta: float = DELTA  # the chance that the true model ever leaves the set
-    radius_scale: float = 1.0  # multiplies gamma and beta, or by its square the likelihood set's ln(1 / delta)
-    gamma: float | None = None  # the radius is then this number over sqrt(k), with no guarantee
+    delta: float = DELTA
+    radius_scale: float = 1.0
+    gamma: float | None = None
     beta: float | None = None
-    radii: Callable[[int], tuple[float, float]] | None = None  # (gamma, beta) after k iterations, with no guarantee
-    exploration: int = 2  # m: the likelihood set's probes force m - 1 actions
+    radii: Callable[[int], tuple[float, float]] | None = None
+    exploration: int = 2
     predictor: str = "mixture"
-    replan: bool = False  # plan at every iteration, and not once a round
-    by_episode: bool = False  # simulate each episode, and draw no counts from their law
-    gap: float | None = None  # asked of the planner in every round; by default it shrinks with the set
-    time_limit: float | None = None  # seconds for each plan
-    node_limit: int | None = None  # for each plan
-    check_truth: bool = True  # refuse a true model that the class or alpha rules out
+    replan: bool = False
+    by_episode: bool = False
+    gap: float | None = None
+    time_limit: float | None = None
+    node_limit: int | None = None
+    check_truth: bool = True
+    work_limit: float | None = None
 
     def __post_init__(self) -> None:
-        for field, choices in CHOICES.items():
-            if getattr(self, field) not in choices:
-                raise InputError(f"{field} is {getattr(self, field)!r}; it must be {' or '.join(choices)}")
+        if not (callable(self.set) or self.set in SETS or (isinstance(self.set, str) and ":" in self.set)):
+            raise InputError(f"set is {self.set!r}; it must be {' or '.join(SETS)}, or your own module:function")
+        if self.predictor not in PREDICTORS:
+            raise InputError(f"predictor is {self.predictor!r}; it must be {' or '.join(PREDICTORS)}")
         for field, least in LEAST_WHOLE.items():
             self._require(field, int, f"a whole number, at least {least}", least)
         for field in AMOUNTS:
@@ -63,9 +84,6 @@ class Settings:
 
     @property
     def proved(self) -> bool:
-        """Whether the true model stays in the set with probability 1 - delta."""
-        return self.radius_scale >= 1 and self.gamma is None and self.beta is None and self.radii is None
-
-    def request(self, **parts: Any) -> Request:
-        seconds = math.inf if self.time_limit is None else self.time_limit
-        return Request(time_limit=seconds, node_limit=self.node_limit, **parts)
+        """Whether the true model is known to stay in the set with probability 1 - delta."""
+        own_radii = self.gamma is not None or self.beta is not None or self.radii is not None
+        return self.set in SETS and self.radius_scale >= 1 and not own_radii

@@ -15,11 +15,11 @@ from typing import Protocol
 import numpy as np
 
 from oom_milp.errors import InputError
-from oom_milp.learning.probes import ProbeCounts, moment_probes
 from oom_milp.pomdp import POMDP, Policy, Sizes
 from oom_milp.pomdp.episodes import Episodes
 from oom_milp.pomdp.operators import first_law
-from oom_milp.pomdp.simulate import FOLLOW, draw_episodes, multinomial, simulate, triple_laws
+from oom_milp.pomdp.simulate import FOLLOW, draw_episodes, multinomial, simulate, transition_rewards, triple_laws
+from oom_milp.sets.moments.counts import ProbeCounts, moment_probes
 
 Agent = Callable[[Sequence[int]], int]
 Player = Callable[[Agent, np.random.Generator], tuple[Sequence[int], Sequence[int]]]
@@ -70,13 +70,16 @@ class OneByOne:
         self, policy: Policy, probes: np.ndarray, times: int, rng: np.random.Generator
     ) -> Iterator[tuple[np.ndarray, Episodes]]:
         for start in range(0, total := times * len(probes), BATCH):
-            probe = np.arange(start, min(start + BATCH, total)) % len(probes)
+            probe, paid = np.arange(start, min(start + BATCH, total)) % len(probes), None
             if isinstance(self.world, POMDP):
-                _, observations, actions, _ = simulate(self.world, policy, len(probe), rng, probes[probe])
+                states, observations, actions, _ = simulate(self.world, policy, len(probe), rng, probes[probe])
+                if self.world.reward.transition is not None:
+                    paid = transition_rewards(self.world, states, observations, actions)
             else:
                 played = [self._ask(self.world, _agent(policy, forced), rng) for forced in probes[probe].tolist()]
                 observations, actions = (np.array(part, int) for part in zip(*played, strict=True))
-            yield probe, Episodes(observations, actions[:, : self.sizes.horizon - 1], np.ones(len(probe), np.int64))
+            actions = actions[:, : self.sizes.horizon - 1]
+            yield probe, Episodes(observations, actions, np.ones(len(probe), np.int64), paid)
 
     def _ask(self, play: Player, agent: Agent, rng: np.random.Generator) -> tuple[list[int], list[int]]:
         _, _, O, H = self.sizes

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,19 +13,29 @@ from oom_milp.errors import InputError
 from oom_milp.learning.instance import Instance
 from oom_milp.learning.sources import Player
 from oom_milp.pomdp import POMDP, Names, Reward, Sizes, optimal_policy, optimal_value, policy_value
-from oom_milp.sets import ConfidenceSet, ModelClass, Problem
-from oom_milp.sets.moments import require_alpha
+from oom_milp.pomdp.operators import smallest_singular_values
+from oom_milp.sets import ConfidenceSet, Data, ModelClass, Problem, Revealing
+from oom_milp.sets.confidence import OTHER_SET
+from oom_milp.sets.statement import Statement
+from oom_milp.sets.statement.constraints import require_alpha
 
-RUN_ANYWAY = "to run all the same, pass --no-check-truth"
+RUN_ANYWAY = "to run all the same, pass `check_truth=False`"
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Episodes come from `player` if there is one, and else from `truth`. Only `truth` can score a policy."""
+    """What a learner is told, and the world that it plays in.
+
+    Attributes:
+        models, reward, names: the class, the reward, and labels.
+        alpha: a lower bound on sigma_min of the emissions. The moment set needs it.
+        truth: the true model. Only it can score a policy.
+        player: a function `play(agent, rng)` that plays one episode. Without it, episodes come from `truth`.
+    """
 
     models: ModelClass
     reward: Reward = field(repr=False)
-    alpha: float | None = None  # the moment set needs it
+    alpha: float | None = None
     names: Names = field(default_factory=Names, repr=False)
     truth: POMDP | None = None
     player: Player | None = None
@@ -49,10 +61,18 @@ class Task:
     def problem(self, confidence: ConfidenceSet) -> Problem:
         return Problem(self.models, self.reward, confidence, self.names)
 
-    def require_learnable_truth(self) -> None:
-        """Refuse a true model that is outside the class, or that the class confuses with one of other rewards."""
+    def data(
+        self, seen: Any, settings: Any, seed: int = 0, start: POMDP | None = None, time_limit: float = math.inf
+    ) -> Data:
+        """What a set's rule is given."""
+        return Data(self.models, self.reward, self.alpha, seen, settings, seed, start, time_limit)
+
+    def require_learnable_truth(self, first: Problem) -> None:
+        """Refuse a true model that the class or alpha rules out, or that they confuse with one of other rewards."""
         if self.truth is None:
             return
+        if first.statement.alpha is not None:
+            _require_revealing(self.truth, first.statement.alpha)
         if fault := self.models.fault(self.truth):
             raise InputError(f"the true model is outside the declared class: {fault}; {RUN_ANYWAY}")
         if self.reward.state is None:
@@ -60,20 +80,27 @@ class Task:
         policy = optimal_policy(self.truth)
         best = policy_value(self.truth, policy)
         for pair in itertools.combinations(range(self.sizes.states), 2):
-            twin = _swapped(self.truth, *pair)
-            if self.models.fault(twin) is None:
+            orders = np.tile(np.arange(self.sizes.states), (self.sizes.horizon, 1))
+            orders[:, pair] = pair[::-1]
+            twin = self.truth.relabelled(orders)
+            if first.contains(twin):
                 values = np.array([optimal_value(twin), policy_value(twin, policy)])
-                if abs(values - best).max() > self.reward.resolution:
-                    first, second = (self.names.label("states", state) for state in pair)
+                if abs(values - best).max() > self.reward.resolution(best, *values):
+                    one, other = (self.names.label("states", state) for state in pair)
                     raise InputError(
-                        f"state_reward: the class also holds the true model with states {first} and {second} swapped, "
+                        f"state_reward: the class also holds the true model with states {one} and {other} swapped, "
                         f"which earns other rewards and which no data can rule out; narrow the class, or {RUN_ANYWAY}"
                     )
 
 
-def _swapped(model: POMDP, first: int, second: int) -> POMDP:
-    """The same law of observations, with two states' roles exchanged and the reward left in place."""
-    order = np.arange(model.sizes.states)
-    order[[first, second]] = second, first
-    transition = model.transition[:, :, order][..., order]
-    return replace(model, initial=model.initial[order], transition=transition, emission=model.emission[:, :, order])
+def _require_revealing(truth: POMDP, alpha: Any) -> None:
+    """In exact arithmetic, as the planner's members are."""
+    if not Statement([Revealing(alpha)]).contains_exactly(truth.exact()):
+        least = smallest_singular_values(truth)
+        by_rounding = math.isclose(least.min(), alpha)
+        found = "a rounding" if by_rounding else f"{least.min().round(12):.6g},"
+        advice = "take a slightly smaller alpha" if by_rounding else OTHER_SET
+        raise InputError(
+            f"emission at step {least.argmin()} has smallest singular value {found} below alpha = {float(alpha)!r}; "
+            f"{advice}; {RUN_ANYWAY}"
+        )

@@ -1,7 +1,7 @@
 """Planners beside the exact optimum.
 
-The exact planner proves that the optimum lies in [value, upper bound]. A member's shortfall therefore lies between its
-distances to those two ends. No planner's own account of its value or of its membership is used.
+The optimum lies between the best value that any planner attains in a member, and the exact planner's bound. A member's
+shortfall lies between its distances to those two ends. No planner's own account of itself is used.
 """
 
 from __future__ import annotations
@@ -19,13 +19,14 @@ from oom_milp.planners.user import UserPlanner
 from oom_milp.pomdp import POMDP, optimal_value, policy_value
 from oom_milp.rational import round_up
 from oom_milp.sets import Problem
+from oom_milp.threads import one_blas_thread
 
 HEURISTICS = ("greedy", "sample", "grid", "alternate", "multistart")
 DEFAULT = Request(time_limit=60.0)
-ROUNDING = 1e-9  # of a value, in units of the largest total reward
-EXCESS = 1e-6  # by which a model that is a member up to rounding may pass the bound, in the same units
+EXCESS = 1e-6  # by which a model that is a member up to rounding may pass the bound, as a share of the rewards' scale
 ABOVE_BOUND = "a member above the certified bound; please report this problem"
 
+ONLY_BY_ROUNDING = "a member only up to rounding: the set is empty"
 Planners = Iterable[PlannerSpec] | Mapping[str, PlannerSpec]
 
 
@@ -46,14 +47,31 @@ class Score:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Planners on one problem.
+
+    Attributes:
+        exact: the exact planner's plan.
+        scores: by name, with the exact planner's first.
+        true_optimum, truth_in_set: of the true model; None without one.
+        lower_bound: the best value that any planner attained in a model that is exactly in the set.
+        gap: what was asked of the exact planner.
+    """
+
     exact: Plan
-    scores: dict[str, Score]  # the exact planner's is first
+    scores: dict[str, Score]
     true_optimum: float | None
     truth_in_set: bool | None
+    lower_bound: float | None
+    gap: float
+
+    @property
+    def closed(self) -> bool:
+        """Whether the optimum is known to within the gap, or the set is known to be empty."""
+        return self.exact.status in (Status.OPTIMAL, Status.EMPTY_SET)
 
     def rows(self) -> list[dict[str, Any]]:
         """One for each planner, with what they share."""
-        shared = {"lower_bound": self.exact.value, "upper_bound": self.exact.upper_bound}
+        shared = {"lower_bound": self.lower_bound, "upper_bound": self.exact.upper_bound}
         shared |= {"true_optimum": self.true_optimum, "truth_in_set": self.truth_in_set}
         return [asdict(score) | shared for score in self.scores.values()]
 
@@ -81,10 +99,26 @@ def _name(spec: PlannerSpec) -> str:
     return spec if isinstance(spec, str) else getattr(function, "__name__", getattr(function, "name", "planner"))
 
 
+@one_blas_thread
 def compare(
     problem: Problem, planners: Planners = HEURISTICS, request: Request = DEFAULT, truth: POMDP | None = None
 ) -> Comparison:
-    """Give the same request to the exact planner and to each other one. A planner that fails gets a note."""
+    """Score planners against the exact optimum. A planner that fails gets a note.
+
+    Args:
+        problem: one optimistic step.
+        planners: names, addresses or functions; or a mapping from names to those. The exact planner always runs.
+        request: given to each planner.
+        truth: the true model, to say which planners are optimistic.
+
+    Returns:
+        Each planner's value, and an interval for its shortfall.
+
+    Example:
+        >>> found = compare(read_problem("instances/problems/local-trap.json"), ["greedy"])
+        >>> round(found.scores["greedy"].shortfall_low, 2)
+        0.32
+    """
     loaded = named_planners(planners)
     if truth is not None and truth.sizes != problem.sizes:
         raise InputError(f"the true model has {truth.sizes}, and the problem has {problem.sizes}")
@@ -103,13 +137,14 @@ def compare(
             scores[name] = judge.score(name, ask(problem, replace(request, certificate=None, on_progress=None)))
         except InputError as error:
             scores[name] = Score(name, seconds=time.perf_counter() - began, note=str(error))
-    return Comparison(exact, scores, judge.true_optimum, None if truth is None else problem.contains(truth))
+    scores = {name: judge.with_shortfall(score) for name, score in scores.items()}
+    truth_in_set, gap = None if truth is None else problem.contains(truth), request.gap_for(problem, exact.value)
+    return Comparison(exact, scores, judge.true_optimum, truth_in_set, judge.best, gap)
 
 
 class _Judge:
     def __init__(self, problem: Problem, exact: Plan, truth: POMDP | None) -> None:
-        self.problem, self.exact = problem, exact
-        self.unit = float(max(map(abs, problem.reward.extremes())))
+        self.problem, self.exact, self.best = problem, exact, exact.value
         self.true_optimum = None if truth is None else float(optimal_value(replace(truth, reward=problem.reward)))
 
     def score(self, name: str, plan: Plan) -> Score:
@@ -121,36 +156,46 @@ class _Judge:
         value, fault = float(policy_value(plan.model, plan.policy)), self.problem.fault(plan.model)
         score = Score(name, value, member=fault is None, seconds=plan.seconds, note=fault or note)
         if self.true_optimum is not None:
-            optimism = self._difference(value, self.true_optimum)
+            optimism = self.problem.reward.difference(value, self.true_optimum)
             score = replace(score, optimism=optimism, optimistic=optimism >= 0)
         if fault:
             return score
-        lower, upper = self.exact.value, self.exact.upper_bound
-        if self.exact.status is Status.EMPTY_SET:
-            inside = self.problem.confidence.contains_exactly(plan.model.exact())
-            return replace(score, note=ABOVE_BOUND if inside else "a member only up to rounding: the set is empty")
-        if upper is not None and value > upper + EXCESS * self.unit:
+        problem, upper = self.problem, self.exact.upper_bound
+        inside = problem.confidence.contains_exactly(plan.model.exact())
+        if upper is None:
+            return replace(score, note=ABOVE_BOUND if inside else ONLY_BY_ROUNDING)
+        if value > upper + EXCESS * problem.scale.at(value) + problem.reward.resolution(value):
             return replace(score, note=ABOVE_BOUND)
-        low = 0.0 if lower is None else max(self._difference(lower, value), 0.0)
-        return replace(score, shortfall_low=low, shortfall_high=None if upper is None else max(upper - value, 0.0))
+        if inside and (self.best is None or problem.reward.difference(value, self.best) > 0):
+            self.best = min(value, upper)
+        return replace(score, shortfall_high=max(upper - value, 0.0))
 
-    def _difference(self, first: float, second: float) -> float:
-        return 0.0 if abs(first - second) <= ROUNDING * self.unit else first - second
+    def with_shortfall(self, score: Score) -> Score:
+        """Once every planner has been scored."""
+        if score.value is None or score.shortfall_high is None:
+            return score
+        low = 0.0 if self.best is None else self.problem.reward.difference(self.best, score.value)
+        return replace(score, shortfall_low=max(low, 0.0))
 
 
-def summarise(comparisons: Sequence[Comparison], gap: float) -> list[dict[str, Any]]:
-    """One row for each planner. Shortfalls are the proved lower ends; `short` counts those above `gap`."""
+def summarise(comparisons: Sequence[Comparison]) -> list[dict[str, Any]]:
+    """One row for each planner. Shortfalls are the proved lower ends, and `short` counts those above the gap.
+
+    Only on the `closed` problems is a shortfall known to be no more than that, to within the gap.
+    """
     rows = []
     for name in dict.fromkeys(name for comparison in comparisons for name in comparison.scores):
-        scores = [comparison.scores[name] for comparison in comparisons if name in comparison.scores]
+        entered = [comparison for comparison in comparisons if name in comparison.scores]
+        scores = [comparison.scores[name] for comparison in entered]
         shortfalls = [score.shortfall_low for score in scores if score.shortfall_low is not None]
         truth_known = any(comparison.true_optimum is not None for comparison in comparisons)
         rows.append(
             {
                 "planner": name,
                 "problems": len(scores),
+                "closed": sum(comparison.closed for comparison in entered),
                 "members": sum(bool(score.member) for score in scores),
-                "short": sum(shortfall > gap for shortfall in shortfalls),
+                "short": sum((each.scores[name].shortfall_low or 0) > each.gap for each in entered),
                 "mean_shortfall": statistics.fmean(shortfalls) if shortfalls else None,
                 "worst_shortfall": max(shortfalls, default=None),
                 "optimistic": sum(bool(score.optimistic) for score in scores) if truth_known else None,

@@ -10,12 +10,11 @@ import math
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from oom_milp.formulation import build_program
-from oom_milp.planners.certificate import CertificateWriter
-from oom_milp.planners.members import Incumbent, answer_of
-from oom_milp.planners.outcome import allowed_gap, report
+from oom_milp.formulation import OPTIMAL_VALUE, Objective
+from oom_milp.planners.attempt import Attempt
 from oom_milp.planners.protocol import Plan, Progress, Request, Status
-from oom_milp.rational import Rational, round_up
+from oom_milp.proof.certificate import CertificateWriter
+from oom_milp.rational import Rational
 from oom_milp.search import Halt, Halted, Search, warm_up
 from oom_milp.sets import Problem
 from oom_milp.threads import one_blas_thread
@@ -25,26 +24,38 @@ PROGRESS_SECONDS = 0.1
 
 
 @one_blas_thread
-def plan(problem: Problem, request: Request | None = None) -> Plan:
-    """The best (policy, member) pair to within `request.gap`, with a bound that does not rest on any solver's word."""
+def plan(problem: Problem, request: Request | None = None, objective: Objective = OPTIMAL_VALUE) -> Plan:
+    """The best pair of a policy and a member of the set, with a bound that rests on no solver's word.
+
+    Args:
+        problem: the class, the reward and the confidence set.
+        request: the gap to close, any limits, and where to write a certificate.
+        objective: what to maximise over the members.
+
+    Returns:
+        The plan. Its value and its bound hold whenever it stops, also at a limit or on Ctrl-C.
+
+    Example:
+        >>> found = plan(read_problem("instances/problems/local-trap.json"), Request(gap=1e-4))
+        >>> print(found.status, round(found.value, 3))
+        optimal 2.233
+    """
     request = request or Request()
     with ExitStack() as stack:
         halt = stack.enter_context(Halt(request.time_limit).armed())
         proof = None if request.certificate is None else stack.enter_context(CertificateWriter(request.certificate))
-        attempt = _Attempt(problem, request, halt)
+        attempt = _Certified(problem, request, objective, halt)
         with suppress(Halted):
             attempt.run(proof.write if proof else None)
-        best, bound, nodes, trace = attempt.incumbent.best, attempt.bound(), attempt.nodes(), attempt.trace
         if proof:
-            proof.finish(best, bound)
-        stop = Status.NODE_LIMIT if nodes >= attempt.node_limit else Status.GAP_OPEN
-        return report(problem, request, best, bound, halt, stop, certified=True, nodes=nodes, trace=trace)
+            proof.finish(attempt.incumbent.best, attempt.bound(), attempt.formulation, objective)
+        return attempt.report(attempt.bound(), attempt.stop(), True, attempt.nodes(), attempt.trace)
 
 
-class _Attempt:
-    def __init__(self, problem: Problem, request: Request, halt: Halt) -> None:
-        self.problem, self.request, self.halt, self.incumbent = problem, request, halt, Incumbent(problem)
-        self.ceiling, self.trace, self.shown = problem.reward.exact.extremes()[1], list[Progress](), -math.inf
+class _Certified(Attempt):
+    def __init__(self, problem: Problem, request: Request, objective: Objective, halt: Halt) -> None:
+        super().__init__(problem, request, objective, halt)
+        self.trace, self.shown = list[Progress](), -math.inf
         self.node_limit = math.inf if request.node_limit is None else request.node_limit
         self.search: Search | None = None
 
@@ -56,25 +67,34 @@ class _Attempt:
         proved, best = self.search.upper_bound() if self.search else self.ceiling, self.incumbent.best
         return None if proved is None else min(self.ceiling, max(proved, best.value) if best else proved)
 
-    def run(self, write: Callable[[bytes], object] | None) -> None:
-        problem, request = self.problem, self.request
-        warm_up(self.halt)
-        program = build_program(problem, self.halt.check)
-        search = Search(program, allowed_gap(request), self.incumbent.offer, self.halt, request.seed, write)
-        self.search = search
-        if request.start is not None and request.start.sizes == problem.sizes:
-            answer = answer_of(problem, request.start)
-            search.raise_cutoff(self.incumbent.offer(answer))
-            search.improve(search.local.values_for(answer))
-        for _ in search.sweeps(self.node_limit):
-            self._show_progress()
+    def stop(self) -> Status:
+        if self.nodes() >= self.node_limit:
+            return Status.NODE_LIMIT
+        return Status.WORK_LIMIT if self.search and self.search.work >= self.request.work_limit else Status.GAP_OPEN
 
-    def _show_progress(self) -> None:
-        now, best = self.halt.seconds, self.incumbent.best
-        kept = not self.trace or now > TRACE_GROWTH * self.trace[-1].seconds
-        if (kept or now > self.shown + PROGRESS_SECONDS) and (bound := self.bound()) is not None:
-            self.shown, progress = now, Progress(now, self.nodes(), best and float(best.value), round_up(bound))
-            if kept:
-                self.trace.append(progress)
-            if self.request.on_progress:
-                self.request.on_progress(progress)
+    def run(self, write: Callable[[bytes], object] | None) -> None:
+        warm_up(self.halt)
+        self.search = search = self.new_search(self.halt.check, write)
+        if (start := self.start(search)) is not None:
+            search.improve(start)
+        fallback, work_limit = self.request.fallback, self.request.work_limit
+        if fallback and fallback.work < work_limit:
+            self._sweep(search, fallback.work)
+            if (bound := self.bound()) is None or self.closes(bound) or search.work < fallback.work:
+                return
+            self.least_gap = fallback.gap
+            if self.closes(bound):  # a higher cutoff would only loosen the bound
+                return
+            search.raise_cutoff(self.incumbent.best and self.incumbent.best.value)
+        self._sweep(search, work_limit)
+
+    def _sweep(self, search: Search, work_limit: float) -> None:
+        for _ in search.sweeps(self.node_limit, work_limit):
+            now = self.halt.seconds
+            kept = not self.trace or now > TRACE_GROWTH * self.trace[-1].seconds
+            if (kept or now > self.shown + PROGRESS_SECONDS) and (bound := self.bound()) is not None:
+                self.shown, progress = now, self.progress(search.nodes, bound)
+                if kept:
+                    self.trace.append(progress)
+                if self.request.on_progress:
+                    self.request.on_progress(progress)

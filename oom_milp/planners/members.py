@@ -3,47 +3,26 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
-from typing import NamedTuple
 
 import gmpy2
 import numpy as np
 from gmpy2 import mpq
 
-from oom_milp.pomdp import POMDP, Policy, optimal_policy, policy_value
-from oom_milp.rational import Rational
+from oom_milp.formulation import Objective
+from oom_milp.pomdp import POMDP
+from oom_milp.proof.member import Member, exact_model
+from oom_milp.rational import Rational, decimals
 from oom_milp.sets import FiniteClass, ParametricClass, Problem
 
 DIGITS, MOST_DIGITS = 12, 15  # below the width of a parameter's interval; and significant ones, where nothing snaps
 SNAPS = (1e-9, 0.0, 1e-4)  # shares of an interval. Some sets have no interior, and their members lie at the very ends.
 
 
-class Member(NamedTuple):
-    answer: np.ndarray  # rational: the parameters, or a 1 for the chosen candidate
-    model: POMDP  # rational
-    policy: Policy
-    value: Rational
-
-
-def exact_model(problem: Problem, answer: np.ndarray) -> POMDP | None:
-    """The model that a rational answer stands for, if it is exactly in the class and in the confidence set."""
-    models = problem.models
-    if isinstance(models, FiniteClass):
-        if sorted(answer) != [0] * (len(models.candidates) - 1) + [1]:
-            return None
-        model = replace(models.exact_candidates[answer.argmax()], reward=problem.reward.exact, names=problem.names)
-    elif len(answer) == len(models.parameters) and models.admits_exactly(answer):
-        model = models.model(answer, problem.reward, problem.names)
-    else:
-        return None
-    return model if problem.confidence.contains_exactly(model) else None
-
-
-def answer_of(problem: Problem, model: POMDP) -> np.ndarray:
-    """The answer, in floats, whose model is nearest to `model`."""
+def rational_answer(problem: Problem, model: POMDP) -> np.ndarray:
+    """The answer whose model is nearest to `model`. It need not be a member's."""
     if isinstance(problem.models, FiniteClass):
-        return (np.arange(len(problem.models.candidates)) == problem.models.locate(model)).astype(float)
-    return problem.models.locate(model)
+        return np.eye(1, len(problem.models.candidates), problem.models.locate(model), object)[0]
+    return decimals(problem.models.locate(model))
 
 
 def _snapped(value: Rational, low: Rational, high: Rational, reach: Rational) -> Rational:
@@ -94,16 +73,16 @@ def _roundings(problem: Problem, answer: np.ndarray) -> list[np.ndarray]:
 class Incumbent:
     """The best member found so far."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, objective: Objective) -> None:
+        self.problem, self.objective = problem, objective
         self.best: Member | None = None
 
     def offer(self, answer: np.ndarray) -> Rational | None:
         """Keep the best member among the roundings of `answer`, if it beats the incumbent. Returns the best value."""
         for rounding in _roundings(self.problem, answer):
             if model := exact_model(self.problem, rounding):
-                policy = optimal_policy(model)
-                value = policy_value(model, policy)
+                policy = self.objective.witness(model)
+                value = self.objective.value(model, policy)
                 if self.best is None or value > self.best.value:
                     self.best = Member(rounding, model, policy, mpq(value))
         return None if self.best is None else self.best.value

@@ -14,18 +14,17 @@ from pathlib import Path
 import numpy as np
 
 from oom_milp.errors import InputError
-from oom_milp.formulation import build_program
-from oom_milp.planners.members import Incumbent, answer_of
-from oom_milp.planners.outcome import allowed_gap, report
-from oom_milp.planners.protocol import Plan, Progress, Request, Status
-from oom_milp.rational import Rational, round_up
-from oom_milp.search import Halt, Halted, Search, warm_up
+from oom_milp.formulation import OPTIMAL_VALUE
+from oom_milp.planners.attempt import Attempt
+from oom_milp.planners.outputs import require_export_path
+from oom_milp.planners.protocol import Plan, Request, Status
+from oom_milp.rational import Rational
+from oom_milp.search import Halt, Halted, warm_up
 from oom_milp.search.piecewise import Answer, Relaxation, with_digits
 from oom_milp.sets import Problem
 from oom_milp.threads import one_blas_thread
 
 SEGMENTS, MOST_SEGMENTS = 4, 1024
-SUFFIXES = (".lp", ".mps")
 CUT_ROUNDS, RANDOM_STARTS = 20, 2
 GAP_SHARE = 0.001  # of the gap asked for, to which the MILP itself is solved
 SOLVER_TOLERANCE = 1e-6  # in the objective's unit; it is added to what HiGHS reports
@@ -36,16 +35,25 @@ SAME_POINT = 1e-4  # in each quantity's unit
 def plan_milp(
     problem: Problem, request: Request | None = None, segments: int = SEGMENTS, export: Path | str | None = None
 ) -> Plan:
-    """A member and the MILP's bound. `export` names an .lp or .mps file, which is written whatever the time limit."""
+    """The optimistic step as one mixed-integer linear relaxation, which HiGHS solves.
+
+    Args:
+        problem, request: as for `plan`, but there is no certificate.
+        segments: into how many pieces one factor of each product is cut.
+        export: an .lp or .mps file for the MILP, which is written whatever the time limit.
+
+    Returns:
+        An exact member, and a bound that is the solver's word.
+    """
     request, export = request or Request(), None if export is None else Path(export)
     _check(request, segments, export)
     with Halt(request.time_limit).armed() as halt:
-        attempt = _Attempt(problem, request, halt, export)
+        attempt = _Milp(problem, request, halt, export)
         with suppress(Halted):
             attempt.run(int(segments))
         out_of_nodes = request.node_limit is not None and attempt.nodes >= request.node_limit
-        stop, best = Status.NODE_LIMIT if out_of_nodes else Status.GAP_OPEN, attempt.incumbent.best
-        return report(problem, request, best, attempt.bound(), halt, stop, certified=False, nodes=attempt.nodes)
+        stop = Status.NODE_LIMIT if out_of_nodes else Status.GAP_OPEN
+        return attempt.report(attempt.bound(), stop, certified=False, nodes=attempt.nodes)
 
 
 def _check(request: Request, segments: int, export: Path | None) -> None:
@@ -53,14 +61,14 @@ def _check(request: Request, segments: int, export: Path | None) -> None:
         raise InputError("the MILP's bound is the solver's word, so it has no certificate; use the default search")
     if not isinstance(segments, int | np.integer) or not 1 <= segments <= MOST_SEGMENTS:
         raise InputError(f"segments is {segments!r}; it must be a whole number from 1 to {MOST_SEGMENTS}")
-    if export and (export.suffix not in SUFFIXES or export.is_dir() or not export.parent.is_dir()):
-        raise InputError(f"export {export} must name an {' or '.join(SUFFIXES)} file in a folder that exists")
+    if export:
+        require_export_path(export, request.force)
 
 
-class _Attempt:
+class _Milp(Attempt):
     def __init__(self, problem: Problem, request: Request, halt: Halt, export: Path | None) -> None:
-        self.problem, self.request, self.halt, self.export = problem, request, halt, export
-        self.incumbent, self.nodes, self.ceiling = Incumbent(problem), 0, problem.reward.exact.extremes()[1]
+        super().__init__(problem, request, OPTIMAL_VALUE, halt)
+        self.export, self.nodes = export, 0
         self.proved: Rational | None = self.ceiling  # by bound tightening; None if that shows the set to be empty
         self.claimed = math.inf  # HiGHS's latest bound on the objective quantity
         self.optima: list[np.ndarray] = []  # local ones
@@ -76,8 +84,8 @@ class _Attempt:
         request = self.request
         with self.halt.paused() if self.export else nullcontext():  # an export needs the compiled loops
             warm_up(self.halt)
-        program = build_program(self.problem, self._check_in)
-        self.search = search = Search(program, allowed_gap(request), self.incumbent.offer, self.halt, request.seed)
+        self.search = search = self.new_search(self._check_in)
+        program = search.program
         self._first_members()
         box = search.tightened_root()
         self.proved = None if box is None else min(self.ceiling, search.value_of(box[1, program.objective]))
@@ -113,11 +121,9 @@ class _Attempt:
             self.optima.append(found.values)
 
     def _first_members(self) -> None:
-        start, local = self.request.start, self.search.local
-        if start is not None and start.sizes == self.problem.sizes:
-            answer = answer_of(self.problem, start)
-            self.search.raise_cutoff(self.incumbent.offer(answer))
-            self._improve(local.values_for(answer))
+        local = self.search.local
+        if (start := self.start(self.search)) is not None:
+            self._improve(start)
         values = np.zeros(len(self.search.program.quantities))
         for _ in range(RANDOM_STARTS):
             values[local.free] = self.search.random.uniform(local.low, local.high)
@@ -145,7 +151,4 @@ class _Attempt:
 
     def _show(self) -> None:
         if self.request.on_progress and (bound := self.bound()) is not None:
-            best = self.incumbent.best
-            self.request.on_progress(
-                Progress(self.halt.seconds, self.nodes, best and float(best.value), round_up(bound))
-            )
+            self.request.on_progress(self.progress(self.nodes, bound))

@@ -1,84 +1,35 @@
-"""Checking a certificate against a problem, in exact arithmetic and with no solver.
-
-The program is rebuilt from the problem. The certificate gives only claims, and hints on how to prove them.
-"""
+"""`verify`: the checker, on a file."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
-
-import numpy as np
-from gmpy2 import mpq
 
 from oom_milp.errors import InputError
-from oom_milp.formulation import build_program
-from oom_milp.planners.certificate import Claims, read_claims
-from oom_milp.planners.members import exact_model
-from oom_milp.pomdp import Policy, policy_value
-from oom_milp.proof import InvalidProof, check_upper_bound, require
-from oom_milp.rational import Rational
+from oom_milp.formulation import OPTIMAL_VALUE, Objective
+from oom_milp.proof.check import Verdict, check
 from oom_milp.sets import Problem
 
-
-@dataclass(frozen=True)
-class Verdict:
-    """What a certificate proves. It is true in a condition only if the proof is valid."""
-
-    fault: str | None = None  # the first step that fails
-    value: Rational | None = None  # some policy earns exactly this in some member; None if no member is given
-    upper_bound: Rational | None = None  # no policy earns more in any member; None for an empty set
-    boxes: int = 0
-    steps: int = 0
-
-    @property
-    def valid(self) -> bool:
-        return self.fault is None
-
-    def __bool__(self) -> bool:
-        return self.valid
+__all__ = ["Verdict", "verify"]
 
 
-def verify(problem: Problem, certificate: str | Path) -> Verdict:
+def verify(problem: Problem, certificate: str | Path, objective: Objective = OPTIMAL_VALUE) -> Verdict:
+    """Check a plan's value and upper bound in exact arithmetic, with no solver.
+
+    Args:
+        problem: the step that was planned.
+        certificate: the file that the planner wrote.
+        objective: what the planner maximised.
+
+    Returns:
+        What is proved, or the first step that fails.
+
+    Example:
+        >>> problem = read_problem("instances/problems/local-trap.json")
+        >>> found = plan(problem, Request(gap=0.1, certificate="trap.proof"))
+        >>> verify(problem, "trap.proof").valid
+        True
+    """
     with open(certificate, "rb") as file:
         if not file.seekable():
             raise InputError(f"certificate {certificate} is a pipe; save it to a file first")
-        try:
-            claims = read_claims(file)
-            value = _check_value(problem, claims)
-            return Verdict(None, value, *_check_bound(problem, claims, file))
-        except InvalidProof as fault:
-            return Verdict(str(fault))
-
-
-def _check_value(problem: Problem, claims: Claims) -> Rational | None:
-    if claims.value is None and claims.answer is None and claims.policy is None:
-        return None
-    if claims.value is None or claims.answer is None or claims.policy is None:
-        raise InvalidProof("claims: value, answer and policy must come together")
-    model = exact_model(problem, np.array([mpq(number) for number in claims.answer], object))
-    if model is None:
-        raise InvalidProof("lower bound: the model is not in the class, or not in the confidence set")
-    for table in (model.initial, model.transition, model.emission):
-        require(np.all(table >= 0) and np.all(table.sum(-1) == 1), "lower bound: the model is not stochastic")
-    _, A, O, H = problem.sizes
-    whole = [len(step) for step in claims.policy] == [O ** (h + 1) for h in range(H)]
-    require(whole and max(map(max, claims.policy)) < A, "lower bound: the policy is not one for this problem")
-    policy = Policy(tuple(np.reshape(step, (O,) * (h + 1)) for h, step in enumerate(claims.policy)))
-    require(policy_value(model, policy) == mpq(claims.value), "lower bound: the policy does not earn the stated value")
-    return mpq(claims.value)
-
-
-def _check_bound(problem: Problem, claims: Claims, file: BinaryIO) -> tuple[Rational | None, int, int]:
-    """The bound, and how many boxes and steps prove it."""
-    least, most = problem.reward.exact.extremes()
-    claimed = -math.inf if claims.upper_bound is None else mpq(claims.upper_bound)
-    if claimed < most:
-        work = check_upper_bound(build_program(problem), file, claimed)
-    else:  # No episode earns more. Steps, if there are any, must still be right.
-        position, has_records = file.tell(), file.read(1)
-        file.seek(position)
-        work = check_upper_bound(build_program(problem), file, math.inf) if has_records else (0, 0)
-    return None if claims.upper_bound is None else min(max(claimed, least), most), *work
+        return check(problem, file, objective)

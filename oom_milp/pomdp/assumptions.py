@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oom_milp.pomdp.checks import first_where
 from oom_milp.pomdp.model import Names
 from oom_milp.pomdp.operators import least_singular_values
 
@@ -66,7 +67,8 @@ def _look_alikes(table: np.ndarray, names: Names) -> str:
 
 
 def _ignores_action(emission: np.ndarray, names: Names) -> Assumption:
-    for _, a, s, _ in np.argwhere(emission != emission[:, :1])[:1]:
+    if differing := first_where(emission != emission[:, :1]):
+        _, a, s, _ = differing
         first, other, state = names.label("actions", 0), names.label("actions", a), names.label("states", s)
         return Assumption("action-free emission", False, f"state {state} shows differently after {first} and {other}")
     return Assumption("action-free emission", True, "the observation depends on the state alone")

@@ -32,7 +32,7 @@ def score(model: POMDP, policy: Policy | PolicyGraph | Callable[[tuple[int, ...]
 
 def shortfall(model: POMDP, optimal: PolicyGraph, policy: Policy | PolicyGraph) -> float:
     """How much less `policy` earns than `optimal`; 0 where rounding explains the difference."""
-    centred = centred_on(model, optimal)
+    centred = centred_on(model.with_mean_rewards(), optimal)
     difference = score(centred, optimal) - score(centred, policy)
     size = max(score(_absolute(centred), optimal), score(_absolute(centred), policy))
     return 0.0 if abs(difference) <= TIE * size else difference
@@ -48,6 +48,7 @@ def _absolute(model: POMDP) -> POMDP:
 def qmdp_policy(model: POMDP, time_limit: float = TIME_LIMIT) -> PolicyGraph:
     """Track the belief, and act as if the state were visible from the next step on. Ties go to the lowest action."""
     _require_step_rewards(model, "QMDP")
+    model = model.with_mean_rewards()
     deadline, given = Deadline(time_limit, "QMDP"), _absolute(model)
     return search_centred(model, lambda centred: _qmdp(centred, given, deadline))
 
@@ -89,7 +90,7 @@ def best_memoryless_policy(model: POMDP, time_limit: float = TIME_LIMIT) -> Poli
     """
     _require_step_rewards(model, "the memoryless search")
     deadline = Deadline(time_limit, "the memoryless search")
-    return search_centred(model, lambda centred: _best_memoryless(centred, deadline))
+    return search_centred(model.with_mean_rewards(), lambda centred: _best_memoryless(centred, deadline))
 
 
 def _best_memoryless(model: POMDP, deadline: Deadline) -> PolicyGraph:

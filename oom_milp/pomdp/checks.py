@@ -17,14 +17,19 @@ def cell(field: str, index: Any) -> str:
     return field + "".join(f"[{i}]" for i in index)
 
 
+def first_where(wrong: np.ndarray) -> tuple[int, ...] | None:
+    """The index of the first true entry, or None. That of a single number is (), so compare with None."""
+    return tuple(np.argwhere(wrong)[0].tolist()) if wrong.any() else None
+
+
 def numbers(field: str, table: Any) -> np.ndarray:
     """`table` as an array of finite floats."""
     try:
         array = np.array(table, dtype=float)
     except (TypeError, ValueError, OverflowError):
         raise InputError(_first_flaw(field, table) or f"{field} is not a table of numbers") from None
-    for index in np.argwhere(~(abs(array) <= LARGEST_NUMBER))[:1]:
-        found = "null" if np.array(table, dtype=object)[tuple(index)] is None else array[tuple(index)]
+    if (index := first_where(~(abs(array) <= LARGEST_NUMBER))) is not None:
+        found = "null" if np.array(table, dtype=object)[index] is None else array[index]
         raise InputError(f"{cell(field, index)} is {found}; it must be a finite number within {LARGEST_NUMBER:g}")
     return array
 
@@ -56,17 +61,17 @@ def shaped(field: str, array: np.ndarray, layouts: Mapping[str, tuple[int, ...]]
 
 def stochastic(field: str, array: np.ndarray) -> np.ndarray:
     """`array`, if each row is a distribution."""
-    for index in np.argwhere(array < -ROW_TOLERANCE)[:1]:
-        raise InputError(f"{cell(field, index)} is {array[tuple(index)]}; a probability cannot be negative")
+    if (index := first_where(array < -ROW_TOLERANCE)) is not None:
+        raise InputError(f"{cell(field, index)} is {array[index]}; a probability cannot be negative")
     sums = array.sum(-1)
-    for index in np.argwhere(abs(sums - 1) > ROW_TOLERANCE)[:1]:
-        raise InputError(f"{cell(field, index)} sums to {sums[tuple(index)]:.12g}, not 1")
+    if (index := first_where(abs(sums - 1) > ROW_TOLERANCE)) is not None:
+        raise InputError(f"{cell(field, index)} sums to {sums[index]:.12g}, not 1")
     return np.maximum(array, 0)
 
 
 def counts(field: str, table: Any) -> np.ndarray:
     """`table` as an array of whole numbers that are not negative."""
     array = numbers(field, table)
-    for index in np.argwhere((array < 0) | (array != np.round(array)) | (array >= 2**53))[:1]:
-        raise InputError(f"{cell(field, index)} is {array[tuple(index)]:g}; it must be a whole number in [0, 2^53)")
+    if (index := first_where((array < 0) | (array != np.round(array)) | (array >= 2**53))) is not None:
+        raise InputError(f"{cell(field, index)} is {array[index]:g}; it must be a whole number in [0, 2^53)")
     return array.astype(np.int64)

@@ -16,7 +16,7 @@ class OutOfReach(InputError):
 class Deadline:
     def __init__(self, time_limit: float, task: str) -> None:
         if not time_limit > 0:
-            raise InputError(f"time_limit is {time_limit}; it must be positive")
+            raise InputError(f"`time_limit` is {time_limit}; it must be positive")
         self.time_limit, self.task, self.end = time_limit, task, time.monotonic() + time_limit
 
     def left(self) -> float:
@@ -25,4 +25,4 @@ class Deadline:
     def require(self, seconds: float = 0.0) -> None:
         """Give up unless that many seconds are left."""
         if self.left() < seconds:
-            raise OutOfReach(f"{self.task} is expected to take longer than the time_limit of {self.time_limit:g} s")
+            raise OutOfReach(f"{self.task} is expected to take longer than the `time_limit` of {self.time_limit:g} s")

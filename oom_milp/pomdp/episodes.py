@@ -1,25 +1,120 @@
-"""Episodes with the number of times that each was seen."""
+"""Episodes with the number of times that each was seen, and their probabilities in a model."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from oom_milp.errors import InputError
+from oom_milp.pomdp import checks
+from oom_milp.pomdp.beliefs import times_each
+from oom_milp.pomdp.model import POMDP
+from oom_milp.pomdp.sizes import Sizes
+
+MOST_ENTRIES = 10**7  # of a batch's beliefs at once
+
 
 class Episodes(NamedTuple):
-    observations: np.ndarray  # [n, h]
-    actions: np.ndarray  # [n, h], H - 1 steps: the last action changes nothing that is seen
-    counts: np.ndarray  # [n]
+    """Episodes of equal length, as indices, one in each row.
+
+    Attributes:
+        observations: [n, h].
+        actions: [n, h], one step fewer: the last action changes nothing that is seen.
+        counts: [n], how often each row occurred.
+        rewards: [n, h], what each move paid of a `transition_reward`; None if rewards are not part of the data.
+    """
+
+    observations: np.ndarray
+    actions: np.ndarray
+    counts: np.ndarray
+    rewards: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, sizes: Sizes, observations: Any, actions: Any, counts: Any, rewards: Any = None) -> Episodes:
+        """From users' tables, which are checked. The last action may be given, and is dropped."""
+        _, A, O, H = sizes
+        times = checks.counts("counts", counts).ravel()
+        seen = checks.shaped("observations", checks.counts("observations", observations), {"[n][h]": (len(times), H)})
+        layouts = {"[n][h]": (len(times), H - 1), "with the last action": (len(times), H)}
+        played = checks.shaped("actions", checks.counts("actions", actions), layouts)
+        for field, table, size in (("observations", seen, O), ("actions", played, A)):
+            if index := checks.first_where(table >= size):
+                raise InputError(f"{checks.cell(field, index)} is {table[index]}; {field} are 0 to {size - 1}")
+        if rewards is not None:
+            rewards = checks.shaped("rewards", checks.numbers("rewards", rewards), {"[n][h]": (len(times), H - 1)})
+        return cls(seen, played[:, : H - 1], times, rewards)
 
     @classmethod
     def merged(cls, parts: Iterable[Episodes]) -> Episodes:
         """One sorted row for each distinct episode whose counts do not add up to 0."""
-        observations, actions, counts = map(np.concatenate, zip(*parts, strict=True))
-        rows = np.hstack([observations, actions])
+        given = list(parts)
+        given = [part for part in given if len(part.counts)] or given[:1]
+        fields = [np.concatenate(field) for field in zip(*given, strict=True) if field[0] is not None]
+        observations, actions, counts, *rewards = fields
+        rows = np.hstack([observations, actions, *rewards])
         order = np.lexsort(rows.T[::-1])
         starts = np.flatnonzero(np.diff(rows[order], axis=0, prepend=-1).any(1))
         totals = np.add.reduceat(counts[order], starts)
         kept = order[starts[totals != 0]]
-        return cls(observations[kept], actions[kept], totals[totals != 0])
+        return cls(observations[kept], actions[kept], totals[totals != 0], rewards[0][kept] if rewards else None)
+
+    def plus(self, more: Episodes) -> Episodes:
+        return Episodes.merged([self, more])
+
+    def minus(self, earlier: Episodes) -> Episodes:
+        return self.plus(earlier._replace(counts=-earlier.counts))
+
+    @property
+    def total(self) -> int:
+        """How many episodes were played."""
+        return int(self.counts.sum())
+
+
+class _Moves(NamedTuple):
+    """One level of the tree. A kind of move is an action, the observation after it, and what it paid."""
+
+    parents: np.ndarray  # [node]
+    kinds: np.ndarray  # [node]
+    actions: np.ndarray  # [kind]
+    observations: np.ndarray  # [kind]
+    rewards: np.ndarray | None  # [kind]
+
+
+class EpisodeTree:
+    """Episodes as a tree, so that the work on a shared beginning is done once."""
+
+    def __init__(self, episodes: Episodes) -> None:
+        observations, actions, self.counts, rewards = episodes
+        self.first, nodes = np.unique(observations[:, 0], return_inverse=True)
+        self.levels = []
+        for h, (played, seen) in enumerate(zip(actions.T, observations.T[1:], strict=True)):
+            keys = played * (seen.max(initial=0) + 1) + seen
+            if rewards is not None:
+                keys = keys * len(keys) + np.unique(rewards[:, h], return_inverse=True)[1]
+            _, rows, kinds = np.unique(keys, return_index=True, return_inverse=True)
+            children, nodes = np.unique(nodes * len(rows) + kinds, return_inverse=True)
+            paid = None if rewards is None else rewards[rows, h]
+            self.levels.append(_Moves(*np.divmod(children, max(len(rows), 1)), played[rows], seen[rows], paid))
+        self.leaves = nodes  # [episode]
+
+    def probabilities(self, model: POMDP) -> np.ndarray:
+        """[..., episode]: the probability of each episode's observations and rewards, given its actions."""
+        shown, S = model.emission.swapaxes(-1, -2), model.sizes.states
+        joint = model.initial[..., None, :] * shown[..., 0, 0, self.first, :]
+        for h, (parents, kinds, actions, observations, rewards) in enumerate(self.levels):
+            moves = model.transition[..., h, actions, :, :] * shown[..., h + 1, actions, observations, None, :]
+            if rewards is not None:  # only the moves that pay what was seen
+                pay = [model.reward.paying(h, a, o, S) for a, o in zip(actions, observations, strict=True)]
+                moves = np.where(np.array(pay, float).reshape(-1, S, S) == rewards[:, None, None], moves, 0)
+            joint = times_each(joint[..., parents, :], moves, kinds)
+        return joint.sum(-1)[..., self.leaves]
+
+    def log_likelihood(self, model: POMDP) -> Any:
+        """In floats, for a model or for each of a batch; -inf where an episode is impossible."""
+        if model.initial.ndim > 1 and len(model.initial) > 1 and model.initial.size * len(self.leaves) > MOST_ENTRIES:
+            halves = np.array_split(np.arange(len(model.initial)), 2)
+            return np.concatenate([self.log_likelihood(model.pick(half)) for half in halves])
+        with np.errstate(divide="ignore"):
+            return (np.log(np.maximum(self.probabilities(model), 0)) * self.counts).sum(-1)

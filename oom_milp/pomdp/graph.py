@@ -9,6 +9,7 @@ import numpy as np
 
 from oom_milp.errors import InputError
 from oom_milp.pomdp.beliefs import distinct, earnings, move, observe
+from oom_milp.pomdp.checks import first_where
 from oom_milp.pomdp.model import POMDP
 from oom_milp.pomdp.policy import Policy
 from oom_milp.pomdp.sizes import Sizes
@@ -87,8 +88,8 @@ class PolicyGraph:
         total, states, played = 0.0, model.initial[None], np.zeros(1, int)
         for h, (actions, edges) in enumerate(zip(self.actions, self.edges, strict=True)):
             joint = observe(model, h, states, played)
-            for _, o in np.argwhere((edges == NEVER) & joint.any(2))[:1]:
-                name = model.names.label("observations", o)
+            if missing := first_where((edges == NEVER) & joint.any(2)):
+                name = model.names.label("observations", missing[1])
                 raise InputError(f"policy has no action for observation {name!r} at step {h + 1}, where it can occur")
             total += np.take_along_axis(earnings(model, h, joint, joint.sum(2)), actions[edges][:, :, None], 2).sum()
             if h < H - 1:

@@ -7,6 +7,7 @@ Steps count from 0, and the last index of every table sums to 1.
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,11 @@ from oom_milp.rational import decimals
 
 @dataclass(frozen=True)
 class Names:
-    """Optional labels. An empty tuple means that the indices serve."""
+    """Optional labels for a model's indices.
+
+    Attributes:
+        states, actions, observations: a distinct label for each. An empty tuple means that the indices serve.
+    """
 
     states: tuple[str, ...] = ()
     actions: tuple[str, ...] = ()
@@ -43,11 +48,27 @@ class Names:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class POMDP:
-    """Build one with `POMDP.of`, which checks its input. The arrays hold floats, or rationals after `exact`."""
+    """A model with its reward. Build one with `POMDP.of`, which checks its input.
 
-    initial: np.ndarray  # [s]
-    transition: np.ndarray  # [h, a, s, s'], H - 1 steps
-    emission: np.ndarray  # [h, previous a, s, o]; the first step is the same for every a
+    The arrays hold floats, or rationals after `exact`. A *batch* of models with one reward has a first axis more in
+    each of the three tables.
+
+    Attributes:
+        initial: [s], the law of the first state.
+        transition: [h, a, s, s'], for H - 1 steps.
+        emission: [h, previous a, s, o]. The first step's is the same for every action.
+        reward: what an episode earns.
+        names: labels for the indices.
+
+    Example:
+        >>> coin = POMDP.of(horizon=2, initial=[1], transition=[[[1]]], emission=[[0.5, 0.5]], reward=[0, 1])
+        >>> coin
+        POMDP(1 states, 1 actions, 2 observations, horizon 2)
+    """
+
+    initial: np.ndarray
+    transition: np.ndarray
+    emission: np.ndarray
     reward: Reward
     names: Names = field(default_factory=Names)
 
@@ -63,6 +84,7 @@ class POMDP:
         reward: Any = None,
         state_reward: Any = None,
         trajectory_reward: Any = None,
+        transition_reward: Any = None,
         actions: int | None = None,
         names: Names | None = None,
     ) -> POMDP:
@@ -74,8 +96,9 @@ class POMDP:
         if emission is None and action_emission is None:
             raise InputError("emission is missing")
         given = {"initial": initial, "transition": transition, "emission": emission, "action_emission": action_emission}
-        for name in (name for name in ("initial", "transition") if given[name] is None):
-            raise InputError(f"{name} is missing")
+        for name in ("initial", "transition"):
+            if given[name] is None:
+                raise InputError(f"{name} is missing")
         tables = {name: numbers(name, table) for name, table in given.items() if table is not None}
         for name, least in {"initial": 1, "emission": 2, "action_emission": 3}.items():
             if name in tables and tables[name].ndim < least:
@@ -86,7 +109,7 @@ class POMDP:
             raise InputError(f"actions is {actions}, but transition has {tables['transition'].shape[-3]} actions")
         observations = tables["action_emission" if emission is None else "emission"].shape[-1]
         sizes = Sizes(len(tables["initial"]), actions, observations, horizon).checked()
-        known = Reward.of(sizes, reward, state_reward, trajectory_reward)
+        known = Reward.of(sizes, reward, state_reward, trajectory_reward, transition_reward)
         return cls.with_sizes(sizes, tables, known, names or Names())
 
     @classmethod
@@ -102,12 +125,37 @@ class POMDP:
 
     @property
     def sizes(self) -> Sizes:
-        H, A, S, O = self.emission.shape
+        H, A, S, O = self.emission.shape[-4:]
         return Sizes(S, A, O, H)
+
+    def pick(self, index: Any) -> POMDP:
+        """Of a batch, one model or a smaller batch. With None, a batch of this model alone."""
+        return POMDP(self.initial[index], self.transition[index], self.emission[index], self.reward, self.names)
+
+    @cached_property
+    def state_rewards(self) -> np.ndarray | None:
+        """[..., h, s, a]: the mean reward of an action in a hidden state, with that of the move that it makes."""
+        if self.reward.transition is None:
+            return self.reward.state
+        on_arrival = (self.emission[..., 1:, :, None, :, :] * self.reward.transition).sum(-1)
+        moves = (self.transition * on_arrival).sum(-1).swapaxes(-1, -2)
+        last = np.zeros((*moves.shape[:-3], 1, *moves.shape[-2:]), moves.dtype)  # the last action makes no move
+        return np.concatenate([moves, last], -3) + (0 if self.reward.state is None else self.reward.state)
+
+    def with_mean_rewards(self) -> POMDP:
+        """The same values for every policy, with the reward of each move put on the state that it leaves."""
+        return replace(self, reward=replace(self.reward, state=self.state_rewards, transition=None))
+
+    def relabelled(self, orders: np.ndarray) -> POMDP:
+        """The same law of observations, where state s of step h is the old orders[h, s]. The reward stays in place."""
+        transition = np.take_along_axis(self.transition, orders[:-1, None, :, None], 2)
+        transition = np.take_along_axis(transition, orders[1:, None, None, :], 3)
+        emission = np.take_along_axis(self.emission, orders[:, None, :, None], 2)
+        return replace(self, initial=self.initial[orders[0]], transition=transition, emission=emission)
 
     @property
     def emission_depends_on_action(self) -> bool:
-        return bool((self.emission != self.emission[:, :1]).any())
+        return bool((self.emission != self.emission[..., :1, :, :]).any())
 
     @property
     def starts_blank(self) -> bool:

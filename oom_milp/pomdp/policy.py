@@ -9,6 +9,7 @@ import numpy as np
 
 from oom_milp.errors import InputError
 from oom_milp.markup import html_cell, html_table
+from oom_milp.pomdp.checks import first_where
 from oom_milp.pomdp.model import Names
 from oom_milp.pomdp.sizes import Sizes
 
@@ -17,9 +18,18 @@ MOST_ROWS_SHOWN = 32
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy:
-    """An action for every sequence of observations; the earlier actions follow from that sequence."""
+    """An action for every sequence of observations; the earlier actions follow from that sequence.
 
-    actions: tuple[np.ndarray, ...]  # actions[h][o_0, ..., o_h]
+    Attributes:
+        actions: for each step h, an array [o_0, ..., o_h].
+
+    Example:
+        >>> repeat = Policy.of(Sizes(2, 2, 2, 3), lambda observations: observations[-1])
+        >>> repeat([0, 1])
+        1
+    """
+
+    actions: tuple[np.ndarray, ...]
 
     @classmethod
     def of(cls, sizes: Sizes, rule: Callable[[tuple[int, ...]], int]) -> Policy:
@@ -35,9 +45,8 @@ class Policy:
         for step in self.actions:
             if step.dtype.kind not in "iu":
                 raise InputError("policy has an action that is not a whole number")
-            for seen in np.argwhere((step < 0) | (step >= sizes.actions))[:1]:
-                action = step[tuple(seen)]
-                raise InputError(f"policy plays {action} after {seen.tolist()}; actions are 0 to {sizes.actions - 1}")
+            if seen := first_where((step < 0) | (step >= sizes.actions)):
+                raise InputError(f"policy plays {step[seen]} after {list(seen)}; actions are 0 to {sizes.actions - 1}")
         return self
 
     def __call__(self, observations: Sequence[int]) -> int:

@@ -62,33 +62,57 @@ def simulate(
         earned += reward.step[h, observations[h], actions[h]]
         if reward.state is not None:
             earned += reward.state[h, states[h], actions[h]]
+    if reward.transition is not None:
+        earned += transition_rewards(model, states.T, observations.T, actions.T).sum(1)
     if reward.trajectory is not None:
         earned += reward.trajectory[tuple(part for step in zip(observations, actions, strict=True) for part in step)]
     return Trajectories(states.T, observations.T, actions.T, earned)
 
 
+def transition_rewards(model: POMDP, states: np.ndarray, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """[n, h]: what each move of these episodes paid. The model must have a reward on transitions."""
+    S, A, O, H = model.sizes
+    table = np.broadcast_to(np.asarray(model.reward.transition), (H - 1, A, S, S, O))
+    return table[np.arange(H - 1), actions[:, :-1], states[:, :-1], states[:, 1:], observations[:, 1:]]
+
+
+def _outcomes(model: POMDP, h: int) -> tuple[np.ndarray, np.ndarray]:
+    """Step h's moves by what they pay and show: chances[a, k, o, s, s'] of the reward amounts[a, k]."""
+    S, A, O, _ = model.sizes
+    chances = model.transition[h][:, None] * model.emission[h + 1].swapaxes(1, 2)[:, :, None]
+    if model.reward.transition is None:
+        return chances[:, None], np.zeros((A, 1))
+    pay = np.moveaxis(np.broadcast_to(model.reward.transition[h], (A, S, S, O)), 3, 1)
+    distinct = [np.unique(table[possible]) for table, possible in zip(pay, chances > 0, strict=True)]
+    most = max(map(len, distinct))
+    amounts = np.array([np.pad(row, (0, most - len(row)), constant_values=np.nan) for row in distinct])
+    return chances[:, None] * (pay[:, None] == amounts[:, :, None, None, None]), amounts
+
+
 def draw_episodes(model: POMDP, policy: Policy, probes: np.ndarray, times: int, rng: np.random.Generator) -> Episodes:
     """What `times` episodes of each probe would show, from its exact law, at a cost that `times` hardly changes.
 
-    The episodes that share a history are split among the next observations by one multinomial draw.
+    The episodes that share a history are split among the next rewards and observations by one multinomial draw.
     """
-    _, _, O, H = model.sizes
-    probe, counts = np.arange(len(probes)), np.full(len(probes), times)
-    beliefs, seen = np.tile(model.initial, (len(probes), 1)), np.zeros(len(probes), int)
-    observations, actions = np.zeros((2, len(probes), H), int)
+    S, _, O, H = model.sizes
+    probe, counts, seen = np.arange(len(probes)), np.full(len(probes), times), np.zeros(len(probes), int)
+    observations, actions, rewards = *np.zeros((2, len(probes), H), int), np.zeros((len(probes), H))
+    joint = np.tile(model.initial * model.emission[0, 0].T, (len(probes), 1, 1))  # [n, outcome, s]
+    paid = np.zeros((len(probes), 1))
     for h in range(H):
-        joint = beliefs[:, :, None] * model.emission[h, actions[:, h - 1]]
-        chances = joint.sum(1)
+        chances = joint.sum(2)
         split = multinomial(rng, counts, chances)
-        rows, shown = np.nonzero(split)
-        probe, counts, seen = probe[rows], split[rows, shown], seen[rows] * O + shown
-        observations, actions = observations[rows], actions[rows]
-        observations[:, h] = shown
+        rows, outcomes = np.nonzero(split)
+        probe, counts, seen = probe[rows], split[rows, outcomes], seen[rows] * O + outcomes % O
+        observations, actions, rewards = observations[rows], actions[rows], rewards[rows]
+        observations[:, h], rewards[:, h] = outcomes % O, paid[rows, outcomes // O]
         if h < H - 1:
-            actions[:, h] = _choose(policy, h, seen, probes[probe, h])
-            posterior = joint[rows, :, shown] / chances[rows, shown, None]
-            beliefs = np.einsum("ns,nst->nt", posterior, model.transition[h, actions[:, h]])
-    return Episodes(observations, actions[:, :-1], counts)
+            played = actions[:, h] = _choose(policy, h, seen, probes[probe, h])
+            posterior, (moves, amounts) = joint[rows, outcomes] / chances[rows, outcomes, None], _outcomes(model, h)
+            joint, paid = np.empty((len(rows), amounts.shape[1] * O, S)), amounts[played]
+            for a, tables in enumerate(moves):
+                joint[played == a] = (posterior[played == a] @ tables.reshape(-1, S, S)).swapaxes(0, 1)
+    return Episodes(observations, actions[:, :-1], counts, None if model.reward.transition is None else rewards[:, 1:])
 
 
 def state_laws(model: POMDP, policy: Policy) -> np.ndarray:

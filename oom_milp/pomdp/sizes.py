@@ -15,6 +15,13 @@ MOST_TABLE_ENTRIES = 10**8
 
 
 class Sizes(NamedTuple):
+    """The sizes S, A, O and H.
+
+    Attributes:
+        states, actions, observations: how many there are of each.
+        horizon: the number of observations, and of actions, in an episode.
+    """
+
     states: int
     actions: int
     observations: int
@@ -44,7 +51,7 @@ class Sizes(NamedTuple):
             "initial": {"[s]": (S,)},
             "transition": {"[a][s][s']": (A, S, S), "[h][a][s][s']": (H - 1, A, S, S)},
             "emission": {"[s][o]": (S, O), "[h][s][o]": (H, S, O)},
-            "action_emission": {"[a][s][o]": (A, S, O), "[h][a][s][o]": (H - 1, A, S, O)},
+            "action_emission": {"[a][s][o]": (A, S, O), "[s][o]": (S, O), "[h][a][s][o]": (H - 1, A, S, O)},
         }[table]  # type: ignore[return-value]
 
     def spread(self, tables: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -24,6 +24,7 @@ from oom_milp.pomdp.envelope import BATCH_ENTRIES, Work
 from oom_milp.pomdp.graph import PolicyGraph
 from oom_milp.pomdp.model import POMDP
 from oom_milp.pomdp.value import optimal_policy, optimal_value
+from oom_milp.threads import one_blas_thread
 
 BOUND_ABOVE = 500  # beliefs; a smaller frontier is quicker to expand than to bound
 QUICKEST_BACKUP = 2e-3
@@ -36,17 +37,35 @@ GRACE = 0.3  # seconds past the time limit that those trials may take
 
 @dataclass(frozen=True)
 class Solution:
+    """The optimum of a known model.
+
+    Attributes:
+        value: the most that any policy earns.
+        policy: one that earns it. Call it with the observations so far.
+    """
+
     value: float
     policy: PolicyGraph
 
 
+@one_blas_thread
 def solve(model: POMDP, time_limit: float = TIME_LIMIT) -> Solution:
-    """The optimal value and policy.
+    """The optimal value and policy of a known model.
 
-    Raises InputError if `time_limit`, in seconds, or the memory will not do. It names a horizon that was solved.
+    Args:
+        model: of any shape, and at long horizons too.
+        time_limit: in seconds. If that or the memory will not do, an InputError names a horizon that was solved.
+
+    Returns:
+        The value, and the policy as a graph.
+
+    Example:
+        >>> round(solve(read_known_model("tiger", horizon=3)).value, 6)
+        2.72
     """
     if not isinstance(model, POMDP):
         raise InputError(f"solve takes a POMDP, not {type(model).__name__}; read_known_model(name) gives one")
+    model = model.with_mean_rewards()
     deadline = Deadline(time_limit, f"an exact answer at horizon {model.sizes.horizon}")
     if model.reward.trajectory is not None:  # no two histories are alike, so there is only the plain tree
         return Solution(float(optimal_value(model)), PolicyGraph.of(optimal_policy(model), model))
@@ -55,7 +74,7 @@ def solve(model: POMDP, time_limit: float = TIME_LIMIT) -> Solution:
     except OutOfReach as refusal:  # keep only the words, so that the search's memory is freed
         reason = str(refusal)
     if horizon := _horizon_in_reach(model, min(time_limit, LONGEST_TRIALS, max(deadline.left(), 0) + GRACE)):
-        reason += f"; try horizon {horizon}, which solves within the limit"
+        reason += f"; try `horizon={horizon}`, which solves within the limit"
     raise OutOfReach(reason)
 
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import pyomo.environ as pyo
+import pyomo.core as pyo
 from gmpy2 import mpq
 from pyomo.core.expr import DivisionExpression, NegationExpression, ProductExpression, SumExpression
 
+from oom_milp.errors import InputError
 from oom_milp.program.exact import rational
 from oom_milp.program.program import ConvexSet, Kind, Program, Quantity, Row
 from oom_milp.program.writer import Expr, Notes, is_constant
@@ -30,7 +31,10 @@ class _Draft:
 
 
 class Template:
-    """A compiled model. It must maximise, and list its answer in an indexed Expression named `answer`."""
+    """A compiled model. It must maximise, and list its answer in an indexed Expression named `answer`.
+
+    What a program cannot state exactly is refused.
+    """
 
     def __init__(self, model: pyo.ConcreteModel) -> None:
         self._notes: Notes = model.notes
@@ -42,7 +46,10 @@ class Template:
         self._implicit: list[int] = []
         self._priorities: list[tuple[int, float]] = []
         self._required: list[tuple[int, list[Form], list[Form]]] = []
-        for constraint in model.component_data_objects(pyo.Constraint, active=True):
+        constraints = list(model.component_data_objects(pyo.Constraint, active=True))
+        objectives = list(model.component_data_objects(pyo.Objective, active=True))
+        _require_as_written(self._notes, constraints, objectives)
+        for constraint in constraints:
             if id(constraint) not in self._notes.spelled_out:
                 self._constrain(constraint)
         self._sets = [
@@ -50,7 +57,7 @@ class Template:
             for shape, members, level, *vectors in self._notes.sets
         ]
         self._outputs = tuple(self._ratio(answer.expr) for answer in model.answer.values())
-        self._set_objective(self._form(next(model.component_data_objects(pyo.Objective, active=True)).expr))
+        self._set_objective(self._form(objectives[0].expr))
         del self._notes, self._known  # they hold the model, and ids that outlive it
 
     def _add(self, draft: _Draft) -> int:
@@ -85,15 +92,20 @@ class Template:
         key, notes = id(variable), self._notes
         if key not in self._known:
             notes.check_in()
+            if variable.fixed or not (variable.is_continuous() or variable.is_binary()):
+                raise InputError(f"{variable.name} is fixed or is an integer; give it bounds, or make it binary")
             if key in notes.definitions:
                 quantity = self._quantity(notes.definitions[key])
-            elif key in notes.gates:
-                quantity = self._add(_Draft(Kind.GATE, (self._quantity(notes.gates[key]),)))
+            elif key in notes.positive_parts:
+                quantity = self._add(_Draft(Kind.POSITIVE_PART, (self._quantity(notes.positive_parts[key]),)))
+            elif None in variable.bounds:
+                raise InputError(f"{variable.name} needs a lower and an upper bound")
             else:
                 quantity = self._add(_Draft(Kind.BINARY if variable.is_binary() else Kind.FREE))
-                self._implicit += [quantity] * (key in notes.implicit)
+                if key in notes.implicit:
+                    self._implicit.append(quantity)
                 self._priorities.append((quantity, notes.priorities.get(key, 1)))
-            self._drafts[quantity].name = f"{variable.parent_component().local_name}{variable.index()}"
+            self._drafts[quantity].name = notes.names.get(key) or variable.local_name
             self._bound(quantity, *(variable.bounds if variable.is_binary() else (variable.lower, variable.upper)))
             self._known[key] = quantity
         return self._known[key]
@@ -127,7 +139,7 @@ class Template:
             return {(0, (self._parameter[id(node)],)): mpq(1)}
         if node.is_constant():
             return {(0, ()): mpq(node.value)}  # Pyomo wraps a bare number only in an answer
-        raise TypeError(f"{node} is not made of sums and products")
+        raise InputError(f"{node} is not made of sums and products")
 
     def _product(self, left: Form, right: Form) -> Form:
         if any(quantity for quantity, _ in left) and any(quantity for quantity, _ in right):
@@ -183,6 +195,16 @@ class Template:
             outputs=self._outputs,
             names=tuple(draft.name for draft in self._drafts),
         )
+
+
+def _require_as_written(notes: Notes, constraints: list[Any], objectives: list[Any]) -> None:
+    """Definitions and convex sets are compiled from the notes, so an edit to their constraints would go unseen."""
+    if len(objectives) != 1 or objectives[0].sense != pyo.maximize:
+        raise InputError("the model must have one active objective, and maximise it; to minimise, negate it")
+    active = {id(constraint): constraint.expr for constraint in constraints}
+    for key, relation in notes.spelled_out.items():
+        if active.get(key) is not relation:
+            raise InputError(f"a definition or a convex set was deactivated or changed: {relation!s:.80}")
 
 
 def _total(items: list[tuple[Any, Rational]]) -> Form:

@@ -20,7 +20,7 @@ class Kind(IntEnum):
     BINARY = 1
     SUM = 2  # of coefficient * operand
     PRODUCT = 3  # of two operands
-    GATE = 4  # max(operand, 0): the operand times the binary that says whether it is positive
+    POSITIVE_PART = 4  # max(operand, 0): the operand times the binary that says whether it is positive
 
 
 class Shape(IntEnum):
@@ -69,7 +69,7 @@ class Program:
         kinds = Counter(quantity.kind for quantity in self.quantities[1:])
         return {
             "continuous_variables": kinds[Kind.FREE],
-            "binaries": kinds[Kind.BINARY] + kinds[Kind.GATE],
+            "binaries": kinds[Kind.BINARY] + kinds[Kind.POSITIVE_PART],
             "products": kinds[Kind.PRODUCT],
             "linear_rows": kinds[Kind.SUM],
             "convex_sets": len(self.sets),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyomo.environ as pyo
+import pyomo.core as pyo
 
 from oom_milp.errors import InputError
 from oom_milp.program.exact import constant
@@ -34,11 +34,13 @@ class Notes:
     check_in: Callable[[], None] = lambda: None  # called as the model grows; it may raise to abandon the work
     variables: int = 0
     definitions: dict[int, Expr] = field(default_factory=dict)
-    gates: dict[int, Expr] = field(default_factory=dict)
+    positive_parts: dict[int, Expr] = field(default_factory=dict)
     implicit: set[int] = field(default_factory=set)
     priorities: dict[int, float] = field(default_factory=dict)
     implied: set[int] = field(default_factory=set)  # constraints that follow from the others
-    spelled_out: set[int] = field(default_factory=set)  # constraints that state a definition, a gate or a set
+    # For an outside solver, definitions, positive parts and convex sets are spelled out as these relations.
+    spelled_out: dict[int, Any] = field(default_factory=dict)
+    names: dict[int, str] = field(default_factory=dict)
     sets: list[SetNote] = field(default_factory=list)
 
 
@@ -50,14 +52,23 @@ def require_room(variables: int) -> None:
         )
 
 
+def variable_name(name: str, index: Index = ()) -> str:
+    """What the compiled program calls a variable."""
+    return f"{name}[{', '.join(map(str, index))}]" if index else name
+
+
 def is_constant(expression: Expr) -> bool:
     return isinstance(expression, int | float)
+
+
+def is_zero(expression: Expr) -> bool:
+    return is_constant(expression) and not expression
 
 
 def dot(left: Iterable[Expr], right: Iterable[Expr]) -> Expr:
     """The sum of products, less the terms that are known to vanish."""
     pairs = zip(left, right, strict=True)
-    return sum(x * y for x, y in pairs if not ((is_constant(x) and not x) or (is_constant(y) and not y)))
+    return sum(x * y for x, y in pairs if not (is_zero(x) or is_zero(y)))
 
 
 def table(shape: tuple[int, ...], entry: Callable[..., Expr]) -> np.ndarray:
@@ -86,20 +97,20 @@ class Writer:
     ) -> Expr:
         """A variable. An implicit one is fixed by equations, in which it is linear once the others are known.
 
-        `priority` weighs the search's choice of where to split.
+        `priority` weighs the search's choice of where to branch; with 0 it never branches there.
         """
         self.notes.variables += 1
         require_room(self.notes.variables)
         self.notes.check_in()
         variable = self._component(name, pyo.Var, dense=False)[index or 0]
         variable.bounds = low, high
-        self.notes.priorities[id(variable)] = priority
+        self.notes.priorities[id(variable)], self.notes.names[id(variable)] = priority, variable_name(name, index)
         if implicit:
             self.notes.implicit.add(id(variable))
         return variable
 
-    def binary(self, name: str, index: Index) -> Expr:
-        variable = self.variable(name, index, 0, 1)
+    def binary(self, name: str, index: Index, priority: float = 1) -> Expr:
+        variable = self.variable(name, index, 0, 1, priority=priority)
         variable.domain = pyo.Binary
         return variable
 
@@ -118,7 +129,7 @@ class Writer:
         return id(constraints[index or 0])
 
     def _spell_out(self, name: str, index: Index, relation: Any) -> None:
-        self.notes.spelled_out.add(self._constraint(name, index, relation))
+        self.notes.spelled_out[self._constraint(name, index, relation)] = relation
 
     def as_variable(self, name: str, index: Index, expression: Expr) -> Expr:
         """Pyomo refuses a constraint with no variable, but a false one must still make the program infeasible."""
@@ -135,13 +146,13 @@ class Writer:
         if not is_constant(expression):
             self.notes.implied.add(self.require(name, index, low, expression, high))
 
-    def gate(self, name: str, index: Index, lead: Expr, reach: Expr) -> Expr:
-        """max(lead, 0) for |lead| <= reach, as a binary times `lead`."""
+    def positive_part(self, name: str, index: Index, lead: Expr, low: Expr, high: Expr) -> Expr:
+        """max(lead, 0) for a lead in [low, high], as a binary times `lead`."""
         if is_constant(lead):
             return lead if lead > 0 else 0
-        lead = self.define(f"{name}_lead", index, lead, -reach, reach)
-        taken, gain = self.binary(name, index), self.variable(f"{name}_gain", index, 0, reach)
-        self.notes.gates[id(gain)] = lead
+        lead = self.define(f"{name}_lead", index, lead, low, high)
+        taken, gain = self.binary(name, index), self.variable(f"{name}_gain", index, 0, high)
+        self.notes.positive_parts[id(gain)] = lead
         self._spell_out(f"{name}_gain_is", index, gain == taken * lead)
         self._spell_out(f"{name}_if_ahead", index, gain >= lead)
         return gain
@@ -155,23 +166,30 @@ class Writer:
         self.notes.sets.append(SetNote(Shape.BALL, members, radius))
         self._spell_out(f"{name}_ball", index, sum(x**2 for x in members) / unit**2 <= (radius / unit) ** 2)
 
-    def semidefinite(self, name: str, index: Index, matrix: np.ndarray, floor: Expr, reach: Expr) -> None:
-        """No eigenvalue of a symmetric matrix is below `floor`. Its diagonal is at most reach^2."""
+    def semidefinite(self, name: str, index: Index, matrix: np.ndarray, floor: Expr, largest: Expr) -> None:
+        """No eigenvalue of a symmetric matrix is below `floor`. Its diagonal is at most largest^2, if given."""
         self.notes.sets.append(SetNote(Shape.SEMIDEFINITE, list(matrix.flat), floor))
         root: list[list[Expr]] = []
         for s in range(len(matrix)):
-            root.append([self.variable(f"{name}_root", (*index, s, t), -reach * (t < s), reach) for t in range(s + 1)])
+            lows = [None if largest is None else -largest] * s + [0]
+            root.append([self.variable(f"{name}_root", (*index, s, t), low, largest) for t, low in enumerate(lows)])
             for t in range(s + 1):
                 square = dot(root[s][: t + 1], root[t]) + (floor if s == t else 0)
                 self._spell_out(f"{name}_cholesky", (*index, s, t), matrix[s, t] == square)
 
     def log_sum(
-        self, name: str, members: Sequence[Expr], weights: Sequence[Expr], floor: Expr, centre: Sequence[Expr]
+        self,
+        name: str,
+        index: Index,
+        members: Sequence[Expr],
+        weights: Sequence[Expr],
+        floor: Expr,
+        centre: Sequence[Expr],
     ) -> None:
         """The sum of weight * ln(member) is at least `floor`; the weights are positive."""
-        members = [self.as_variable(name, (i,), member) for i, member in enumerate(members)]
+        members = [self.as_variable(name, (*index, i), member) for i, member in enumerate(members)]
         self.notes.sets.append(SetNote(Shape.LOG_SUM, members, floor, weights, centre))
-        self._spell_out(name, (), dot(weights, [pyo.log(member + LOG_FLOOR) for member in members]) >= floor)
+        self._spell_out(name, index, dot(weights, [pyo.log(member + LOG_FLOOR) for member in members]) >= floor)
 
 
 def new_model(name: str, data: dict[str, np.ndarray], notes: Notes) -> tuple[pyo.ConcreteModel, dict[str, Any]]:

@@ -1,7 +1,11 @@
-"""The checker: whether a certificate's records prove an upper bound on a bilinear program.
+"""The checker. It uses integers and rationals, rounds only outward, and shares no code with the search.
 
-It uses integers and rationals, rounds only outward, has no tolerance, and shares no code with the search.
-Read records.py, box.py, rows.py, step.py and tree.py, in that order. docs/certificates.md has the argument.
+    certificate, format_1   the file, and the formulation that one of format 1 refers to
+    check, member           its claims about a problem
+    records, box, rows, step, tree
+                            whether its records prove a bound on a bilinear program; read them in this order
+
+docs/certificates.md has the argument.
 """
 
 from oom_milp.proof.records import InvalidProof, require

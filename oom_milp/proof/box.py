@@ -15,7 +15,7 @@ from oom_milp.rational import Rational
 BITS = 160
 ONE = 1 << BITS
 LOW, HIGH = 0, 1
-FREE, BINARY, SUM, PRODUCT, GATE = map(int, Kind)
+FREE, BINARY, SUM, PRODUCT, POSITIVE_PART = map(int, Kind)
 
 
 def outward(side: int, number: Rational | float) -> int:
@@ -84,7 +84,7 @@ class Box:
             x, y = self.operands[q]
             least, _, _, most = sorted((low[x] * low[y], low[x] * high[y], high[x] * low[y], high[x] * high[y]))
             return (max(least, 0) if x == y else least) >> BITS, -(-most >> BITS)
-        if kind == GATE:
+        if kind == POSITIVE_PART:
             [x] = self.operands[q]
             return max(low[x], 0), max(high[x], 0)
         if kind == BINARY:

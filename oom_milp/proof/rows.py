@@ -10,7 +10,7 @@ from itertools import islice
 from gmpy2 import mpq
 
 from oom_milp.program.program import ConvexSet, Program, Shape
-from oom_milp.proof.box import BITS, GATE, HIGH, ONE, PRODUCT, Box, outward
+from oom_milp.proof.box import BITS, HIGH, ONE, POSITIVE_PART, PRODUCT, Box, outward
 from oom_milp.proof.records import require
 from oom_milp.rational import log_below
 
@@ -46,7 +46,7 @@ def _row(box: Box, q: int, row_type: int) -> Inequality:
     if row_type < ENVELOPE:
         sign = ONE if row_type == HIGH else -ONE
         return [(sign, q)], sign * box.end(q, row_type)
-    if row_type == ENVELOPE and box.kind[q] == GATE:
+    if row_type == ENVELOPE and box.kind[q] == POSITIVE_PART:
         return [(ONE, box.operands[q][0]), (-ONE, q)], 0
     require(row_type < CUT and box.kind[q] == PRODUCT, "a row's type does not fit its quantity")
     (x, y), (x_side, y_side) = box.operands[q], divmod(row_type - ENVELOPE, 2)

@@ -12,11 +12,11 @@ from __future__ import annotations
 
 import math
 
-from oom_milp.proof.box import BITS, GATE, HIGH, ONE, PRODUCT, SUM, Box, outward
+from oom_milp.proof.box import BITS, HIGH, ONE, POSITIVE_PART, PRODUCT, SUM, Box, outward
 from oom_milp.proof.records import InvalidProof
 from oom_milp.proof.rows import Inequality
 
-GATE_GRID, GATE_EDGE = 2**16, outward(HIGH, 1e-9)
+SLOPE_GRID, SLOPE_EDGE = 2**16, outward(HIGH, 1e-9)
 # Every slope in [0, 1] is valid. The search's box is a hair wider, so it may have rounded a near tie the other way.
 TIE_BREAKS = (0.5, 0.5001, 0.4999, 0.51, 0.49)
 
@@ -56,9 +56,9 @@ def _upper_bound(box: Box, target: int, sign: int, rows: list[tuple[int, Inequal
             weights[y] += weight * a >> BITS
             error = (high[x] - a) * (high[y] - b)
             constant += weight * ((error if weight > 0 else 0 if x == y else -error) - a * b)
-        elif kinds[q] == GATE:  # max(x, 0) - slope * x is convex and not negative
+        elif kinds[q] == POSITIVE_PART:  # max(x, 0) - slope * x is convex and not negative
             [x] = box.operands[q]
-            slope = _gate_slope(low[x], high[x], tie_break)
+            slope = _positive_part_slope(low[x], high[x], tie_break)
             weights[x] += weight * slope >> BITS
             constant += max(weight, 0) * max(-slope * low[x], (ONE - slope) * high[x])
         else:
@@ -66,10 +66,10 @@ def _upper_bound(box: Box, target: int, sign: int, rows: list[tuple[int, Inequal
     return constant + updates * max(max(high), -min(low)) * ONE
 
 
-def _gate_slope(low: int, high: int, tie_break: float) -> int:
+def _positive_part_slope(low: int, high: int, tie_break: float) -> int:
     """Roughly the secant's slope, in units."""
-    if high <= GATE_EDGE:
+    if high <= SLOPE_EDGE:
         return 0
-    if low >= -GATE_EDGE:
+    if low >= -SLOPE_EDGE:
         return ONE
-    return math.floor(high / (high - low) * GATE_GRID + tie_break) * (ONE // GATE_GRID)
+    return math.floor(high / (high - low) * SLOPE_GRID + tie_break) * (ONE // SLOPE_GRID)

@@ -86,7 +86,10 @@ def draw_optimism(axes: Axes, run: Run) -> None:
         ("planned value, above it", BLUE): floats(each.optimism for each in run.rounds),
         ("true value, below it", ORANGE): floats(each.suboptimality for each in run.rounds),
     }
-    curves = {key: np.where(curve > run.task.reward.resolution, curve, np.nan) for key, curve in curves.items()}
+    curves = {
+        key: np.where(curve > run.task.reward.resolution(run.optimal_value or 0), curve, np.nan)
+        for key, curve in curves.items()
+    }
     if np.isnan(list(curves.values())).all():
         return remark(axes, "No round is any distance from it.")
     steps = _Steps(axes, run)
@@ -107,7 +110,7 @@ def draw_regret(axes: Axes, audit: Audit | None) -> None:
         return remark(axes, "The run has no true model.")
     ends, regret, differences, errors, proof = map(floats, zip(*(each.totals for each in audit.rounds), strict=True))
     rate = "If the audit passes, each solid curve bounds the next below."
-    heading(axes, "Cumulative suboptimality", rate if audit.constants else "The likelihood set has no proved rate.")
+    heading(axes, "Cumulative suboptimality", rate if audit.constants else "This set has no proved rate.")
     least, most = audit.run.task.reward.extremes()
     if not ends[-1] or least == most:
         return remark(axes, "Nothing could be lost.")

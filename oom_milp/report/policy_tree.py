@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from oom_milp.learning import Task
-from oom_milp.pomdp import POMDP, Policy
+from oom_milp.pomdp import POMDP, Policy, optimal_value
 from oom_milp.pomdp.beliefs import action_values, all_layers
 from oom_milp.pomdp.graph import NEVER
 from oom_milp.report.style import BLUE, GREY, INK, RED, literal
@@ -43,13 +43,14 @@ def best_actions(policy: Policy, model: POMDP) -> list[np.ndarray]:
     """[h][history]: the policy's own action if none is better, else the best; NEVER where the history cannot occur."""
     layers, steps = all_layers(model), []
     beliefs, possible = np.zeros(1, int), np.ones(1, bool)
+    resolution = model.reward.resolution(optimal_value(model))
     for actions, layer, values in zip(
         policy.actions, layers, action_values(layers[:-1], layers[-1].earned), strict=True
     ):
         played = actions.reshape(len(beliefs), -1)
         place = beliefs[:, None], np.arange(played.shape[1]), played
         chance = layer.chance[beliefs]
-        loses = values.max(2)[beliefs] - values[place] > model.reward.resolution * chance
+        loses = values.max(2)[beliefs] - values[place] > resolution * chance
         possible = (possible[:, None] & (chance > 0)).ravel()
         steps.append(np.where(possible, np.where(loses, values.argmax(2)[beliefs], played).ravel(), NEVER))
         beliefs = layer.successor[place].ravel()

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 import re
-import zlib
-from contextlib import suppress
 from pathlib import Path
-
-from matplotlib.image import imread
 
 from oom_milp.report.style import Figure
 from oom_milp.writing import first_bytes, replacing, require_replaceable, write_text
@@ -16,8 +12,6 @@ PAGE = re.compile(rb"<!doctype html>\s.*'nonce-slider'.* \xc2\xb7 oom-milp</titl
 MAKER = "oom-milp report"
 MAKER_FIELD = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
 MOST_BYTES = 2**25  # no picture of a report is so large
-# A picture from 0.1.0 or from `savefig` names only Matplotlib. It is known by the colour of its heading.
-OLD_INK, OLD_HEADING = (0x1F, 0x29, 0x33), (slice(80), slice(400))  # the heading's rows and columns of pixels
 
 
 def save(content: str | Figure, path: Path) -> None:
@@ -40,19 +34,5 @@ def _is_ours(path: Path) -> bool:
     if content.startswith((b"\x89PNG", b"<?xml", b"%PDF")):
         mark = re.escape(MAKER.encode())
         named = re.search(rb"Software\0%b|<dc:title>%b</dc:title>|/Creator \(%b\)" % (mark, mark, mark), content)
-        return bool(named) or (b"Matplotlib" in content and _has_old_heading(path, content))
+        return bool(named)
     return bool(PAGE.match(content[:4096]))
-
-
-def _has_old_heading(path: Path, content: bytes) -> bool:
-    with suppress(OSError, SyntaxError, ValueError, zlib.error):  # a damaged file is not known to be ours
-        if content.startswith(b"\x89PNG"):
-            with path.open("rb") as file:
-                pixels = (255 * imread(file, "png")[OLD_HEADING][..., :3]).round()
-            return bool((pixels == OLD_INK).all(-1).sum() > 50)
-        if content.startswith(b"<?xml"):
-            return b"fill: #" + bytes(OLD_INK).hex().encode() in content
-        ink = " ".join(f"{part / 255:.10f}".rstrip("0") for part in OLD_INK).encode() + b" rg"
-        drawing = content.partition(b"\nstream\n")[2]
-        return ink in b" ".join(zlib.decompressobj().decompress(drawing, MOST_BYTES).split())
-    return False

@@ -12,12 +12,11 @@ from matplotlib.ticker import MaxNLocator
 from scipy import ndimage
 
 from oom_milp.learning import Round
-from oom_milp.planners import Request
-from oom_milp.planners.heuristics.finite import FiniteSearch
 from oom_milp.pomdp import POMDP
 from oom_milp.report.slices import Slice, Slicer
 from oom_milp.report.style import INK, PALE, RED, heading, legend, literal
 from oom_milp.sets import FiniteClass
+from oom_milp.sets.space import CandidateSpace
 
 PIXELS = 300
 BAR_SHARE = 0.21  # of the axes' width, given up to the colour bar and its labels
@@ -100,9 +99,9 @@ def _draw_line(axes: Axes, cut: Slice, scale: ScalarMappable) -> tuple[np.ndarra
 
 def draw_candidates(axes: Axes, models: FiniteClass, each: Round, truth: POMDP | None) -> None:
     """A tile for each candidate, row by row."""
-    search, count = FiniteSearch(each.problem, Request(), models), len(models.candidates)
-    values, columns = search.optimal_values(np.arange(count)), math.ceil(math.sqrt(1.3 * count))
-    rows, members = math.ceil(count / columns), search.members
+    space, count = CandidateSpace(each.problem, models), len(models.candidates)
+    values, columns = space.optimal_values(space.points) + space.shift, math.ceil(math.sqrt(1.3 * count))
+    rows, members = math.ceil(count / columns), space.members
     scale, tiles = _scale(axes, values), np.zeros((rows * columns, 4))
     tiles[:count], tiles[members] = (0.925, 0.937, 0.949, 1), scale.to_rgba(values[members])
     axes.imshow(tiles.reshape(rows, columns, 4), aspect="auto", interpolation="none")

@@ -16,12 +16,13 @@ from scipy import ndimage
 
 from oom_milp.errors import InputError
 from oom_milp.learning import Round, Run
-from oom_milp.planners import Request
-from oom_milp.planners.heuristics.parametric import ROUNDING, ParametricSearch
 from oom_milp.pomdp import Names
 from oom_milp.report.alignment import aligned
 from oom_milp.sets import ParametricClass
+from oom_milp.sets.space import ParameterSpace
+from oom_milp.sets.space.fit import fitted_point
 
+ROUNDING = 1e-10  # of a parameter that is scaled to [0, 1]
 STEEPEST = 20  # a plane that must tilt more than this to hold the planned model would show only a sliver
 GRID_ENTRIES = 10**7  # the work on one grid
 FEWEST_TICKS, MOST_TICKS, LINE_TICKS, SCOUT_TICKS = 17, 61, 401, 17
@@ -44,8 +45,8 @@ class Slice:
 class Slicer:
     def __init__(self, run: Run, models: ParametricClass, parameters: Sequence[str] | None = None) -> None:
         self.models, self.names = models, run.task.names
-        last = ParametricSearch(run.task.problem(run.rounds[-1].after), Request(), models)
-        self.polytope, self.reference = last.polytope, run.task.truth or last.model(last.fit())
+        last = ParameterSpace(run.task.problem(run.rounds[-1].after), models)
+        self.polytope, self.reference = last.polytope, run.task.truth or last.model(fitted_point(last, 0, None))
         self.anchor = self.polytope.locate(self.reference)
         self.free = free_parameters(models)
         self.chosen = self._named(parameters) if parameters else self._most_optimistic(run.rounds)
@@ -79,13 +80,13 @@ class Slicer:
 
     def slice(self, each: Round, close_up: bool) -> Slice:
         step = self._step(each)
-        plane = _Plane(ParametricSearch(each.problem, Request(), self.models), self.anchor, self.chosen, step)
+        plane = _Plane(ParameterSpace(each.problem, self.models), self.anchor, self.chosen, step)
         window = plane.close_up() if close_up else plane.whole
         ticks = int(np.clip(np.sqrt(GRID_ENTRIES / plane.cost), FEWEST_TICKS, MOST_TICKS))
         points = plane.grid(window, LINE_TICKS if len(self.chosen) == 1 else ticks)
         margin, value = plane.margins(points), np.full(points.shape[:-1], np.nan)
         if (inside := margin >= 0).any():
-            value[inside] = plane.search.optimal_values(points[inside])
+            value[inside] = plane.space.optimal_values(points[inside]) + plane.space.shift
             value = value[tuple(ndimage.distance_transform_edt(~inside, return_indices=True)[1])]
         low, high = self.models.parameter_bounds[:, self.chosen]
         anchor, *planned = low + (high - low) * plane.marks
@@ -95,11 +96,9 @@ class Slicer:
 class _Plane:
     """Here every parameter is scaled to [0, 1]."""
 
-    def __init__(
-        self, search: ParametricSearch, anchor: np.ndarray, chosen: list[int], step: np.ndarray | None
-    ) -> None:
-        self.search, self.anchor, self.chosen = search, anchor, chosen
-        self.cost, self.whole = search.cost + search.tree_cost, np.outer([0.0, 1.0], np.ones(len(chosen)))
+    def __init__(self, space: ParameterSpace, anchor: np.ndarray, chosen: list[int], step: np.ndarray | None) -> None:
+        self.space, self.anchor, self.chosen = space, anchor, chosen
+        self.cost, self.whole = space.cost + space.tree_cost, np.outer([0.0, 1.0], np.ones(len(chosen)))
         self.marks = np.array([anchor] if step is None else [anchor, anchor + step])[:, chosen]
         self.basis = np.eye(len(anchor))[chosen]
         step = 0 * anchor if step is None else step
@@ -114,15 +113,11 @@ class _Plane:
 
     def margins(self, points: np.ndarray) -> np.ndarray:
         """The least slack of the class's constraints and the set's. It is continuous, so edges can be interpolated."""
-        rows, polytope = points.reshape(-1, len(self.anchor)), self.search.polytope
+        rows, polytope = points.reshape(-1, len(self.anchor)), self.space.polytope
         moving = np.delete(rows, self.chosen, 1)[:, np.delete(self.basis, self.chosen, 1).any(0)]
-        slacks = (
-            self.search.measure(rows.clip(0, 1))[:, 1:],
-            rows @ polytope.walls.T + polytope.room,
-            moving,
-            1 - moving,
-        )
-        slack = np.hstack(slacks) + ROUNDING
+        measures = self.space.measure(rows.clip(0, 1))
+        in_class = np.hstack([rows @ polytope.walls.T + polytope.room, moving, 1 - moving]) + ROUNDING
+        slack = np.hstack([measures.margins + self.space.statement.tolerances[measures.owners], in_class])
         slack /= np.maximum(np.ptp(slack, axis=0), ROUNDING)  # in like units, or a flat one would hide the others
         return slack.min(1).reshape(points.shape[:-1])
 

@@ -42,7 +42,7 @@ def quantities(program, points):
         elif kind == Kind.PRODUCT:
             values[q] = values[operands[0]] * values[operands[1]]
         else:
-            values[q] = np.maximum(values[operands[0]], 0) if kind == Kind.GATE else next(free)
+            values[q] = np.maximum(values[operands[0]], 0) if kind == Kind.POSITIVE_PART else next(free)
     return values
 
 

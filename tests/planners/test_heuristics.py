@@ -17,14 +17,14 @@ from heuristic_problems import (
     some_problem,
 )
 from hypothesis import given, settings, strategies as st
+from oom_milp.planners.heuristics.polytope import Polytope
+from oom_milp.planners.heuristics.stack import Prefixes, Stack
+from oom_milp.planners.heuristics.tree import mixture_policy, optimal_values, policy_values
 
 from oom_milp.errors import InputError
 from oom_milp.planners import Request, Status
 from oom_milp.planners.fit import best_fit
 from oom_milp.planners.heuristics import alternate, enumerate_class, greedy, grid, multistart, sample
-from oom_milp.planners.heuristics.polytope import Polytope
-from oom_milp.planners.heuristics.stack import Prefixes, Stack
-from oom_milp.planners.heuristics.tree import mixture_policy, optimal_values, policy_values
 from oom_milp.pomdp import POMDP, Policy, Sizes, optimal_value, policy_value
 from oom_milp.pomdp.value import trajectory_probabilities
 from oom_milp.sets import FiniteClass, ParametricClass, Problem

@@ -137,7 +137,7 @@ def program_with_a_point(rng):
     for _ in range(3):
         values.append(ratio())
         quantities.append(free(values[-1] - int(rng.integers(2)), values[-1] + int(rng.integers(2))))
-    for kind in rng.choice([Kind.SUM, Kind.PRODUCT, Kind.GATE], 4):
+    for kind in rng.choice([Kind.SUM, Kind.PRODUCT, Kind.POSITIVE_PART], 4):
         x, y = map(int, rng.integers(len(values), size=2))
         if kind == Kind.SUM:
             quantities.append(computed(Kind.SUM, (x, y), (ratio(), ratio())))
@@ -157,7 +157,7 @@ def program_with_a_point(rng):
 
 def random_row(program, rng):
     q = int(rng.integers(len(program.quantities)))
-    types = {Kind.PRODUCT: 6, Kind.GATE: 3}.get(program.quantities[q].kind, 2)
+    types = {Kind.PRODUCT: 6, Kind.POSITIVE_PART: 3}.get(program.quantities[q].kind, 2)
     code = 8 * q + rng.integers(types) if rng.random() < 0.6 else 8 * rng.integers(len(program.sets)) + 6
     entries = [0.5, 1, 2] if code == 8 * 2 + 6 else [-1, 1]
     return [code, rng.choice([0.25, 0.5, 1]), *rng.choice(entries, vector_length(program, code))]

@@ -5,8 +5,8 @@ import pyomo.environ as pyo
 import pytest
 from gmpy2 import mpq
 from hypothesis import given, settings, strategies as st
-
 from oom_milp.formulation.frames import frame_data
+
 from oom_milp.program.compiler import Template
 from oom_milp.program.exact import Exact
 from oom_milp.program.writer import Notes, Writer, dot, new_model

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from hypothesis import given
+from oom_milp.sets.moments.radii import proved_radii
 from small_models import random_model, random_policy, seeded, seeds
 
 from oom_milp.errors import InputError
@@ -13,7 +14,6 @@ from oom_milp.learning.sources import ExactLaw
 from oom_milp.pomdp import POMDP, Sizes
 from oom_milp.pomdp.operators import operators, smallest_singular_values
 from oom_milp.sets import FiniteClass, LikelihoodSet, MomentSet, ParametricClass, predictors
-from oom_milp.sets.radii import proved_radii
 
 COIN = Sizes(1, 1, 2, 1)
 

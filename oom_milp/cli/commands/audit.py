@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import pkgutil
-import runpy
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -12,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from oom_milp.addresses import load_function
 from oom_milp.cli.common import ExitStatus, JsonOption, number, print_json, say
 from oom_milp.errors import InputError
 
 if TYPE_CHECKING:
-    from oom_milp.learning.audit import Audit, Check, Inequality, RoundAudit
+    from oom_milp.learning.audit import Audit, Check, RoundAudit
 
 
 def command(
@@ -27,6 +25,9 @@ def command(
     ] = None,
     round: Annotated[int | None, typer.Option(min=0, metavar="N", help="Show this round in full.")] = None,
     terms: Annotated[int, typer.Option(min=0, metavar="N", help="How many of the largest errors to list.")] = 5,
+    set: Annotated[
+        str | None, typer.Option(metavar="MODULE:FUNCTION", help="Make your own set again, and compare the stored one.")
+    ] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print every round and link as CSV.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -49,25 +50,14 @@ def command(
     if round is not None and round >= len(run.rounds):
         raise InputError(f"--round is {round}, but the run has {len(run.rounds)} rounds, counted from 0")
     with redirect_stdout(sys.stderr):
-        found = audit(run, {spec: _inequality(spec) for spec in check or ()}, terms)
+        found = audit(run, {spec: load_function(spec, "--check") for spec in check or ()}, terms, set)
     if as_json:
         print_json(audit_json(found))
     elif as_csv:
         print(csv_text([check_row(each) for each in found.checks]), end="")
     else:
-        say("\n\n".join([*_overview(found, round), *_details(found, round), _verdict(found)]))
+        say("\n\n".join([*_overview(found, round), *_details(found, round), _verdict(found, set)]))
     raise typer.Exit(ExitStatus.DONE if found.passed else ExitStatus.CHECK_FAILED)
-
-
-def _inequality(spec: str) -> Inequality:
-    place, _, name = spec.rpartition(":")
-    if not place or not name:
-        raise InputError(f"--check is {spec!r}; it must be file.py:function or module:function")
-    sys.path.insert(0, str(Path(place).parent) if place.endswith(".py") else os.getcwd())
-    try:
-        return runpy.run_path(place)[name] if place.endswith(".py") else pkgutil.resolve_name(spec)
-    except Exception as error:
-        raise InputError(f"--check {spec} cannot be loaded: {type(error).__name__}: {error}") from None
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
@@ -89,9 +79,10 @@ def _overview(found: Audit, index: int | None) -> list[str]:
     for link, checks in found.by_link().items():
         if checks := [check for check in checks if index in (None, check.round)]:
             check, held = _shown(checks), sum(check.holds for check in checks)
-            claim = CLAIMS.get(link, "your own") + f" ({check.where})" * bool(check.where)
+            claim = CLAIMS.get(link, "your own") + (f" ({check.where})" if check.where else "")
+            counts = {"holds": f"{held}/{len(checks)}", "empty": sum(check.empty for check in checks)}
             sides = {name: getattr(check, name) for name in ("round", "left", "right", "slack")}
-            rows.append({"link": str(link), "holds": f"{held}/{len(checks)}"} | sides | {"claim": claim})
+            rows.append({"link": str(link)} | counts | sides | {"claim": claim})
     title = f"{len(run.rounds):,} rounds, {run.iterations:,} iterations ({run.ending}), set: {run.settings.set}."
     if index is None:
         title += " Each link is shown where it first breaks, or is tightest."
@@ -104,7 +95,7 @@ def _details(found: Audit, index: int | None) -> list[str]:
     totals = {name.replace("_", " "): value for name, value in each.totals._asdict().items() if value is not None}
     parts = [f"Sums to the end of round {each.index}:\n{_table([totals])}"]
     if not found.constants:
-        return [*parts, "The links on operators, and so the rate, do not apply to the likelihood set."]
+        return [*parts, "The links on operators, and so the rate, apply only to the moment set."]
     if each.terms:
         label, rows = found.run.task.names.label, []
         for h, a, previous, o, s, error, weight in each.terms:
@@ -121,8 +112,9 @@ def _details(found: Audit, index: int | None) -> list[str]:
     return parts
 
 
-def _verdict(found: Audit) -> str:
+def _verdict(found: Audit, rule: str | None) -> str:
     from oom_milp.learning.audit import EXPLANATIONS
+    from oom_milp.learning.settings import SETS
 
     lines = []
     for cause in found.causes:
@@ -130,4 +122,14 @@ def _verdict(found: Audit) -> str:
         links, rounds = ", ".join(dict.fromkeys(c.link for c in broken)), len({check.round for check in broken})
         lines.append(f"BROKEN: {links}, in {rounds} of the rounds, from round {broken[0].round}.")
         lines.append(f"  Cause: {EXPLANATIONS[cause]}.")
-    return "\n".join(lines) or "Every link holds."
+    if found.empty:
+        lines.append("Empty at the end, so that they would hold whatever the learner did:")
+    for check in found.empty:
+        ratio = check.right / check.trivial if check.trivial > 0 and check.link != "optimism" else None
+        size = "is no better than" if ratio is None else f"is {ratio:.2g} times"
+        lines.append(f"  {check.link}: its bound {size} the trivial one")
+    if found.run.settings.set not in SETS and rule is None:
+        lines.append("The sets were taken as stored; --set makes them again.")
+    if found.passed:
+        lines.append("Every link holds, but the empty ones prove nothing." if found.empty else "Every link holds.")
+    return "\n".join(lines)

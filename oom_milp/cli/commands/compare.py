@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -17,8 +18,7 @@ if TYPE_CHECKING:
     from oom_milp.sets import Problem
 
 TRUTH_FOLDER = "truth"
-STYLES = {"value": ".6f", "optimism": "+.4f", "seconds": ".3f", "median_seconds": ".3f"}
-STYLES |= {"mean_shortfall": ".5f", "worst_shortfall": ".5f"}
+STYLES = {"seconds": ".3f", "median_seconds": ".3f", "mean_shortfall": ".4g", "worst_shortfall": ".4g"}
 
 
 class Case(NamedTuple):
@@ -43,7 +43,10 @@ def command(
         str | None,
         typer.Option(metavar="MODEL", help="The true model. [default: a run's own, or truth/NAME beside a file NAME]"),
     ] = None,
-    gap: Annotated[float, typer.Option(metavar="G", help="The width asked of the certified interval.")] = 1e-3,
+    gap: Annotated[
+        float | None,
+        typer.Option(metavar="G", help="Asked of the exact planner. [default: 0.001 of the rewards' scale]"),
+    ] = None,
     time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For each planner on each problem.")] = 60.0,
     every: Annotated[int, typer.Option(min=1, metavar="N", help="Of a run, take every Nth round and the last.")] = 1,
     seed: SeedOption = 0,
@@ -62,7 +65,7 @@ def command(
     """
     from oom_milp.files import FORMAT_VERSION, read_model
     from oom_milp.files.tables import csv_text, json_rows, table_text
-    from oom_milp.planners import Request, Status
+    from oom_milp.planners import Request
     from oom_milp.planners.comparison import HEURISTICS, compare, named_planners, summarise
 
     if as_csv and as_json:
@@ -70,7 +73,8 @@ def command(
     request = Request(gap=gap, time_limit=time_limit, seed=seed)
     cases = [case for path in problems for case in _cases(path, every)]
     if truth is not None:
-        horizon = cases[0].problem.sizes.horizon if truth.lower().endswith(".pomdp") else None
+        # A learner of a .pomdp file has one step more than the file has actions.
+        horizon = cases[0].problem.sizes.horizon - 1 if truth.lower().endswith(".pomdp") else None
         model = read_model(truth, horizon).model
         cases = [case._replace(truth=model) for case in cases]
     for name, problem, known in cases:
@@ -93,7 +97,7 @@ def command(
 
     named = [(case.name, comparison) for case, comparison in zip(cases, done, strict=False)]
     rows = [{"problem": name} | row for name, comparison in named for row in comparison.rows()]
-    totals = summarise(done, gap)
+    totals = summarise(done)
     if as_json:
         each = {} if summary else {"rows": json_rows(rows)}
         print_json({"format_version": FORMAT_VERSION, "gap": gap, "summary": json_rows(totals)} | each)
@@ -103,7 +107,7 @@ def command(
         say(("" if summary else "\n") + table_text(totals, STYLES))
 
     wrong = [name for name, comparison in named if comparison.contradicted]
-    unclosed = [name for name, each in named if each.exact.status not in (Status.OPTIMAL, Status.EMPTY_SET)]
+    unclosed = [name for name, each in named if not each.closed]
     for name in wrong:
         note(f"{name}: a member earns more than the certified bound. That is a fault in oom-milp; please report it.")
     if unclosed:
@@ -144,26 +148,32 @@ def _in_run(file: Path) -> bool:
 def _block(name: str, comparison: Comparison) -> str:
     from oom_milp.files.tables import table_text
 
-    lower, upper, optimum = comparison.exact.value, comparison.exact.upper_bound, comparison.true_optimum
-    title = f"{name}: " + ("the set is empty" if upper is None else f"the optimum is {_interval(lower, upper)}")
+    lower, upper, optimum = comparison.lower_bound, comparison.exact.upper_bound, comparison.true_optimum
+    places = max(6, 2 - math.floor(math.log10(comparison.gap or 1)))  # enough to show the gap, in any units
+    title = f"{name}: " + ("the set is empty" if upper is None else f"the optimum is {_interval(lower, upper, places)}")
     if optimum is not None:
-        title += f"; the true model's is {optimum:.6f}" + ("" if comparison.truth_in_set else ", outside the set")
+        title += f"; the true model's is {optimum:.{places}f}" + (
+            "" if comparison.truth_in_set else ", outside the set"
+        )
     rows: list[dict[str, Any]] = []
     for score in comparison.scores.values():
-        shortfall = None if score.shortfall_high is None else _interval(score.shortfall_low, score.shortfall_high)
+        shortfall = (
+            None if score.shortfall_high is None else _interval(score.shortfall_low, score.shortfall_high, places)
+        )
         row = {"planner": score.planner, "value": score.value, "shortfall": shortfall, "member": score.member}
         row |= {} if optimum is None else {"optimism": score.optimism, "optimistic": score.optimistic}
         noted = any(each.note for each in comparison.scores.values())
         rows.append(row | {"seconds": score.seconds} | ({"note": score.note} if noted else {}))
-    return f"{title}\n{table_text(rows, STYLES)}"
+    styles = STYLES | {"value": f".{places}f", "optimism": f"+.{places - 2}f"}
+    return f"{title}\n{table_text(rows, styles)}"
 
 
-def _interval(low: float | None, high: float) -> str:
+def _interval(low: float | None, high: float, places: int) -> str:
     """Rounded outward, so that what is printed is still true."""
     from decimal import MAX_PREC, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
     def shown(number: float, rounding: str) -> Decimal:
-        return Decimal(repr(float(number))).quantize(Decimal("1e-6"), rounding, Context(prec=MAX_PREC))
+        return Decimal(repr(float(number))).quantize(Decimal(f"1e-{places}"), rounding, Context(prec=MAX_PREC))
 
     top = shown(high, ROUND_CEILING)
-    return f"at most {top}" if low is None else f"{shown(low, ROUND_FLOOR)} to {top}"
+    return f"at most {top:f}" if low is None else f"{shown(low, ROUND_FLOOR):f} to {top:f}"

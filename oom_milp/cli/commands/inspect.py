@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oom_milp.cli.common import JsonOption, ModelArgument, print_json, say
+from oom_milp.cli.common import JsonOption, ModelArgument, print_json, say, with_flags
 from oom_milp.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,16 +25,21 @@ def command(
     Example: oom-milp inspect tiger
     """
     from oom_milp.files import FORMAT_VERSION, cassandra, read_model
-    from oom_milp.learning.instance import Instance
     from oom_milp.pomdp.assumptions import assess, singular_values
 
+    refusal = "its size depends on --horizon"
     if cassandra.is_cassandra(model):
-        file = cassandra.read(model)
-        instance = None if horizon is None else Instance.of(file.for_learning(horizon))
+        file, instance = cassandra.read(model), None
+        if horizon is not None:
+            file.pomdp(horizon)  # to refuse a bad horizon
+            try:
+                instance = cassandra.instance_of(file, horizon)
+            except InputError as error:
+                refusal = str(error)
         emission, hidden_reward, names = file.emission[None], file.observed_payoff() is None, file.names
     else:
         instance = read_model(model, horizon)
-        emission, hidden_reward = instance.model.emission, instance.model.reward.state is not None
+        emission, hidden_reward = instance.model.emission, not instance.model.reward.is_observable
         names, horizon = instance.model.names, len(emission)
     alpha = None if instance is None else instance.alpha
     assumptions = assess(emission, hidden_reward, names, alpha)
@@ -52,18 +57,16 @@ def command(
         "alpha": alpha,
         "assumptions": [assumption._asdict() for assumption in assumptions],
         "meets_assumptions": learnable,
-        "optimistic_step": _step(instance, learnable),
+        "optimistic_step": {"refusal": refusal} if instance is None else _step(instance, learnable),
     }
     print_json(answer) if json else say(_text(answer))
 
 
-def _step(instance: Instance | None, learnable: bool) -> dict[str, Any]:
+def _step(instance: Instance, learnable: bool) -> dict[str, Any]:
     """The size of the program. Under the moment set all counts give the same size, so made-up ones serve."""
-    from oom_milp.learning.probes import ProbeCounts
     from oom_milp.sets import FiniteClass, LikelihoodSet, MomentSet, Problem
+    from oom_milp.sets.moments.counts import ProbeCounts
 
-    if instance is None:
-        return {"refusal": "its size depends on --horizon"}
     model, sizes = instance.model, instance.model.sizes
     kind = instance.defaults.get("set", "moments") if learnable else "likelihood"
     try:
@@ -80,7 +83,7 @@ def _step(instance: Instance | None, learnable: bool) -> dict[str, Any]:
 
         summary = build_program(problem).summary()
     except InputError as error:
-        return {"set": kind, "refusal": str(error)}
+        return {"set": kind, "refusal": with_flags(str(error))}
     if isinstance(models, FiniteClass):
         return {"set": kind, "candidates": len(models.candidates)} | summary
     return {"set": kind, "unknowns": len(models.parameters)} | summary
@@ -98,7 +101,9 @@ def _text(answer: dict[str, Any]) -> str:
     else:
         lines += ["", "The moment set does not apply; `solve` and `learn --set likelihood` do."]
     if not answer["assumptions"][-1]["holds"]:
-        lines.append("To be learned, a reward on hidden states needs a class that tells the states apart.")
+        lines.append(
+            "A .pomdp file's rewards are learned from as data. A state_reward needs a class that tells states apart."
+        )
     step = dict(answer["optimistic_step"])
     under = {"moments": " (moment set)", "likelihood": " (likelihood set, before any data)"}.get(
         step.pop("set", ""), ""

@@ -30,10 +30,16 @@ def command(
     model: ModelArgument,
     iterations: Annotated[float | None, _option("Such as 1e8. [default: the instance's, or 1e6]", "K")] = None,
     seed: SeedOption = 0,
-    set: Annotated[str | None, _option("[default: the instance's, or moments]", "moments|likelihood")] = None,
+    set: Annotated[
+        str | None, _option("moments, likelihood or your module:function. [default: the model's]", "SET")
+    ] = None,
     out: Annotated[Path | None, _option("Store each round here. The same command resumes the run.", "DIR")] = None,
     planner: Annotated[str, typer.Option(metavar="NAME", help="Such as exact, greedy or module:function.")] = "exact",
     horizon: Annotated[int | None, _option("Replaces the model's. A .pomdp file needs one.", "H")] = None,
+    discount: Annotated[float | None, _option("Replaces the file's, which is 1 for JSON.", "D")] = None,
+    known: Annotated[
+        str | None, _option("Of a .pomdp file: any of zeros,initial,transition,emission; or nothing.", "WHAT")
+    ] = None,
     alpha: Annotated[float | None, _option("Replaces the model's bound on sigma_min.", "A")] = None,
     delta: Annotated[float, typer.Option(metavar="D", help="The chance that the truth ever leaves the set.")] = 0.05,
     radius_scale: Annotated[float, typer.Option(metavar="X", help="Scale the radii; below 1 there is no proof.")] = 1,
@@ -43,9 +49,12 @@ def command(
     predictor: Annotated[str, typer.Option(metavar="mixture|dirichlet", help="Sets the threshold.")] = "mixture",
     replan: Annotated[bool, _option("Plan at every iteration, and not once a round.", None, "--replan")] = False,
     by_episode: Annotated[bool, _option("Simulate each episode in turn.", None, "--by-episode")] = False,
-    gap: Annotated[float | None, _option("Ask for this gap in every round. [default: shrinking]", "G")] = None,
-    time_limit: Annotated[float | None, _option("For each plan. Results then depend on timing.", "SECONDS")] = None,
+    gap: Annotated[float | None, _option("Ask for this gap in every round, whatever the work.", "G")] = None,
+    time_limit: Annotated[float | None, _option("For each round. Results then depend on timing.", "SECONDS")] = None,
     node_limit: Annotated[int | None, _option("For each plan. Results stay reproducible.", "N")] = None,
+    work_limit: Annotated[
+        float | None, _option("For each plan; a unit is about a second. [default: 6]", "UNITS")
+    ] = None,
     certificates: Annotated[bool, _option("Store a proof of each plan in --out.", None, "--certificates")] = False,
     check_truth: Annotated[bool, typer.Option(help="Refuse a true model that the class or alpha rules out.")] = True,
     as_json: JsonOption = False,
@@ -65,7 +74,7 @@ def command(
 
     if certificates and (out is None or planner != "exact"):
         raise InputError("--certificates needs --out DIR to hold them, and the exact planner")
-    instance = files.read_model(model, horizon)
+    instance = files.read_model(model, horizon, discount, known)
     if alpha is not None:
         instance = replace(instance, alpha=alpha)
     settings = {name: given[name] for name in Settings.__dataclass_fields__ if name in given}
@@ -106,7 +115,7 @@ def _play(learner: Learner, table: bool, quiet: bool) -> None:
 
 
 def _news(learner: Learner, progress: Progress) -> str:
-    unlimited = learner.settings.time_limit is None and learner.settings.node_limit is None
+    unlimited = learner.settings.time_limit is None and learner.settings.gap is not None
     advice = " (--time-limit caps each plan)" if unlimited and progress.seconds > LONG_PLAN_SECONDS else ""
     return f"round {len(learner.rounds)}{advice}: {common.describe_progress(progress)}"
 
@@ -135,16 +144,13 @@ def _summary(run: Run) -> str:
     return "\n".join(lines)
 
 
-def _open_rounds(run: Run) -> list[int]:
-    return [each.index for each in run.rounds if each.plan.status in ("time_limit", "node_limit", "gap_open")]
-
-
 def _remarks(run: Run, out: Path | None, interrupted: bool) -> list[str]:
     from oom_milp.planners import Status
 
     remarks = []
-    if open_rounds := _open_rounds(run):
-        remarks.append(f"The gap stayed open in rounds {some(open_rounds)}. Their bounds are still valid.")
+    if open_rounds := run.open_rounds:
+        advice = "; a higher --work-limit may close more" if run.rounds_with(Status.WORK_LIMIT) else ""
+        remarks.append(f"The gap stayed open in rounds {some(open_rounds)}. Their bounds are still valid{advice}.")
     if timed := run.rounds_with(Status.TIME_LIMIT):
         remarks.append(f"Rounds {some(timed)} hit the time limit, so a rerun may differ; --node-limit is repeatable.")
     if changed := list(run.limits)[1:]:
@@ -163,4 +169,4 @@ def _remarks(run: Run, out: Path | None, interrupted: bool) -> list[str]:
 
 
 def _status(run: Run) -> ExitStatus:
-    return ExitStatus.GAP_OPEN if run.explanation or _open_rounds(run) else ExitStatus.DONE
+    return ExitStatus.GAP_OPEN if run.explanation or run.open_rounds else ExitStatus.DONE

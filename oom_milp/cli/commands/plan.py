@@ -38,7 +38,10 @@ def _option(meaning: str, metavar: str) -> Any:
 
 def command(
     problem: Annotated[Path, typer.Argument(metavar="PROBLEM", help="A problem file, or a round of a stored run.")],
-    gap: Annotated[float, _option("Stop when the bound is this close to the value.", "G")] = 1e-3,
+    gap: Annotated[
+        float | None,
+        _option("Stop when the bound is this close to the value. [default: 0.001 of the rewards' scale]", "G"),
+    ] = None,
     time_limit: Annotated[float | None, _option("Stop here; the answer is still valid.", "SECONDS")] = None,
     node_limit: Annotated[int | None, _option("Stop after N boxes, with the same answer on every run.", "N")] = None,
     certificate: Annotated[Path | None, _option("Write a proof for `oom-milp verify`.", "FILE")] = None,
@@ -65,7 +68,7 @@ def command(
     if method is Method.SEARCH and (segments is not None or export):
         raise InputError("--segments and --export go with --method milp")
     parsed = read_problem(problem)
-    _check_outputs(problem, certificate, export, force)
+    _check_outputs(problem, certificate, export)
     with common.search_progress(quiet) as show:
         seconds = math.inf if time_limit is None else time_limit
         request = Request(gap, seconds, node_limit, seed, certificate=certificate, on_progress=show, force=force)
@@ -80,21 +83,18 @@ def command(
     if as_json:
         common.print_json(plan_json(found))
     else:
-        say(_text(found, gap))
+        say(_text(found, request.gap_for(parsed, found.value)))
     if found.status not in (Status.OPTIMAL, Status.EMPTY_SET):
         raise typer.Exit(ExitStatus.INTERRUPTED if found.status is Status.INTERRUPTED else ExitStatus.GAP_OPEN)
 
 
-def _check_outputs(problem: Path, certificate: Path | None, export: Path | None, force: bool) -> None:
+def _check_outputs(problem: Path, certificate: Path | None, export: Path | None) -> None:
     from oom_milp.files.runs import ROUND_FILE, run_files
-    from oom_milp.planners.outputs import require_export_path
 
     for output in filter(None, (certificate, export)):
         common.require_not_input(output, [problem], "the problem file")
         if ROUND_FILE.fullmatch(problem.name):
             common.require_not_input(output, run_files(problem.parent), "a file of the problem's run")
-    if export:
-        require_export_path(export, force)
 
 
 def _text(plan: Plan, gap: float) -> str:

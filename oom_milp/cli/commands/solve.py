@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oom_milp.cli.common import JsonOption, ModelArgument, note, number, print_json, say
+from oom_milp.cli.common import JsonOption, ModelArgument, note, number, print_json, say, with_flags
 from oom_milp.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,20 +36,17 @@ def command(
 
     Example: oom-milp solve tiger --horizon 10 --baselines
     """
+    from oom_milp.fields import within
     from oom_milp.files import FORMAT_VERSION, policy_json
-    from oom_milp.files.documents import within
     from oom_milp.files.graph import graph_json, read_policy
     from oom_milp.files.graph_drawing import policy_dot, policy_text
     from oom_milp.files.known import read_known_model
     from oom_milp.pomdp.baselines import score
-    from oom_milp.pomdp.deadline import OutOfReach
     from oom_milp.pomdp.sizes import LONGEST_TREE
     from oom_milp.pomdp.solver import solve
 
     if dot and json:
         raise InputError("--dot and --json both print the answer; give one of them")
-    if not time_limit > 0:
-        raise InputError(f"--time-limit is {time_limit:g}; it must be positive")
     known = read_known_model(model, horizon, discount)
     stored = []
     for path in policy or []:
@@ -57,10 +54,7 @@ def command(
         with within(path):
             score(known, given)  # a policy that does not fit is refused before the search
         stored.append((str(path), given))
-    try:
-        solution = solve(known, time_limit)
-    except OutOfReach as refusal:
-        raise InputError(_with_flags(refusal)) from None
+    solution = solve(known, time_limit)
     rows = [_row(name, known, solution.policy, given) for name, given in stored]
     if baselines:
         rows += _baselines(known, solution.policy, time_limit)
@@ -91,7 +85,7 @@ def _baselines(model: POMDP, optimal: PolicyGraph, time_limit: float) -> list[di
         try:
             rows.append(_row(name, model, optimal, find(model, time_limit)))
         except InputError as error:
-            rows.append({"policy": name, "value": None, "refusal": _with_flags(error), "shortfall": None})
+            rows.append({"policy": name, "value": None, "refusal": with_flags(str(error)), "shortfall": None})
     return rows
 
 
@@ -99,10 +93,6 @@ def _row(name: str, model: POMDP, optimal: PolicyGraph, policy: Policy | PolicyG
     from oom_milp.pomdp.baselines import score, shortfall
 
     return {"policy": name, "value": score(model, policy), "shortfall": shortfall(model, optimal, policy)}
-
-
-def _with_flags(error: InputError) -> str:
-    return str(error).replace("time_limit", "--time-limit").replace("try horizon", "try --horizon")
 
 
 def _table(rows: list[dict[str, Any]]) -> str:

@@ -37,7 +37,7 @@ def command(
     scales: Annotated[list[float] | None, _option("Repeatable. [default: 1]", "X", "--radius-scale")] = None,
     planners: Annotated[list[str] | None, _option("Repeatable. [default: exact]", "NAME", "--planner")] = None,
     epsilon: Annotated[float, typer.Option(metavar="E", help="A policy this near the optimum counts as good.")] = 0,
-    iterations: Annotated[float | None, _option("This and the next ten are as for learn.", "K")] = None,
+    iterations: Annotated[float | None, _option("This and the next eleven are as for learn.", "K")] = None,
     horizon: Annotated[int | None, _option("Of every model.", "H")] = None,
     delta: Annotated[float | None, _option("The chance that the truth leaves the set.", "D")] = None,
     gamma: Annotated[float | None, _option("The operators' radius is C / sqrt(k).", "C")] = None,
@@ -48,6 +48,7 @@ def command(
     gap: Annotated[float | None, _option("Asked of every plan.", "G")] = None,
     node_limit: Annotated[int | None, _option("For each plan; results stay reproducible.", "N")] = None,
     time_limit: Annotated[float | None, _option("For each plan; results then depend on timing.", "SECONDS")] = None,
+    work_limit: Annotated[float | None, _option("For each plan; results stay reproducible.", "UNITS")] = None,
     workers: Annotated[int | None, _option("Processes on this machine. [default: one a core]", "N", min=1)] = None,
     scheduler: Annotated[str | None, _option("Run on this Dask cluster.", "ADDRESS")] = None,
     as_json: JsonOption = False,
@@ -129,7 +130,7 @@ def _remark(done: Sweep) -> ExitStatus:
     def runs_with(measure: str) -> int:
         return sum(bool(result.measures.get(measure)) for result in done.results)
 
-    errors = Counter(f"{result.cell.group.instance}: {result.error}" for result in done.failed)
+    errors = Counter(f"{result.cell.group.instance}: {common.with_flags(str(result.error))}" for result in done.failed)
     for error, count in errors.most_common(MOST_ERRORS_SHOWN):
         note(f"{count:,} failed: {error}")
     if errors:

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def encode(model: POMDP) -> tuple[CassandraModel, int]:
     """The file's content, and the number of actions at which it has the model's value."""
-    S, A, O, H = model.sizes
+    (S, A, O, H), model = model.sizes, model.with_mean_rewards()
     if model.reward.trajectory is not None:
         raise InputError("trajectory_reward cannot be written as .pomdp, whose rewards add up step by step")
     keeps_observation = bool(np.ptp(model.reward.step, axis=1).any())

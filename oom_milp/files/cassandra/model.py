@@ -1,7 +1,7 @@
 """The content of a `.pomdp` file, and the finite-horizon POMDPs that mean the same.
 
 In the file nothing is seen before the first action; each action then brings a state, an observation and a reward.
-Both conversions give every policy the value that it has in the file.
+Each conversion gives every policy the value that it has in the file.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import numpy as np
 
 from oom_milp.errors import InputError
 from oom_milp.pomdp import POMDP, Names, Sizes
+from oom_milp.pomdp.assumptions import singular_values
 
 log = logging.getLogger(__name__)
 
@@ -34,41 +35,54 @@ class CassandraModel:
     def pomdp(self, horizon: int | None) -> POMDP:
         """`horizon` actions, after a first observation that tells nothing. Sign and discount go into the rewards."""
         weights = self._weights(horizon)
-        on_arrival = np.einsum("asto,ato->ast", self.payoff, self.emission)
-        expected = np.einsum("ast,ast->sa", on_arrival, self.transition)
         return POMDP.of(
             horizon=len(weights),
             initial=self.start,
             transition=self.transition,
             action_emission=self.emission,
-            state_reward=weights[:, None, None] * expected,
+            state_reward=weights[:, None, None] * self._mean_payoff(),
             names=self.names,
         )
 
-    def for_learning(self, horizon: int | None) -> POMDP:
-        """The same problem, recast to meet as many of OOM-UCB's assumptions as the file does.
+    def _mean_payoff(self) -> np.ndarray:
+        """[s, a]."""
+        return np.einsum("ast,ast->sa", np.einsum("asto,ato->ast", self.payoff, self.emission), self.transition)
 
-        Rewards on observations stay there, which takes one more step, to show the last observation. An emission of
-        full rank that ignores the action serves at the first step too, where a fixed state makes it mere noise.
+    def with_rewards_as_data(self, horizon: int | None) -> POMDP:
+        """The same, with each reward on its move. That takes one more step, whose action earns nothing."""
+        weights = self._weights(horizon)
+        return POMDP.of(
+            horizon=len(weights) + 1,
+            initial=self.start,
+            transition=self.transition,
+            action_emission=self.emission,
+            transition_reward=np.multiply.outer(weights, self.payoff),
+            names=self.names,
+        )
+
+    def suits_moment_set(self) -> bool:
+        """Whether one emission of full rank serves every action, and what is seen and done determines the reward."""
+        revealing = (self.emission == self.emission[0]).all() and singular_values(self.emission[0]) > 0
+        return bool(revealing) and self.observed_payoff() is not None
+
+    def for_learning(self, horizon: int | None) -> POMDP:
+        """The model that `learn` runs on: recast for the moment set if that suits, and else with rewards as data.
+
+        The recast model has its rewards on observations, which takes one more step, to show the last. Its emission
+        serves at the first step too, where a fixed state makes it mere noise.
         """
         weights, seen = self._weights(horizon), self.observed_payoff()
-        if seen is None:
-            log.warning(
-                "The file's rewards depend on hidden states, so a learner needs --set likelihood and a class that "
-                "tells the states apart: write the model as JSON with `oom-milp convert`, and add the class there."
-            )
-            return self.pomdp(horizon)
+        if seen is None or not self.suits_moment_set():
+            return self.with_rewards_as_data(horizon)
         H, (A, S, _) = len(weights), self.emission.shape
-        tables = {"initial": self.start, "transition": self.transition, "action_emission": self.emission}
+        tables = {"initial": self.start, "transition": self.transition, "emission": self.emission[0]}
         note = (
             f"Horizon {H} becomes {H + 1} steps, since the last observation pays. The first observation tells nothing"
         )
-        if (self.emission == self.emission[0]).all() and np.linalg.matrix_rank(self.emission[0]) == S:
-            tables["emission"] = tables.pop("action_emission")[0]
-            if np.count_nonzero(self.start) > 1:
-                first = np.broadcast_to((self.start @ self.transition)[:, None], (A, S, S))
-                tables |= {"initial": np.eye(S)[0], "transition": np.stack([first] + [self.transition] * (H - 1))}
-                note += " (it comes from a fixed state, whose transition stands for the start belief's)"
+        if np.count_nonzero(self.start) > 1:
+            first = np.broadcast_to((self.start @ self.transition)[:, None], (A, S, S))
+            tables |= {"initial": np.eye(S)[0], "transition": np.stack([first] + [self.transition] * (H - 1))}
+            note += " (it comes from a fixed state, whose transition stands for the start belief's)"
         log.warning("%s, and the last action earns nothing. Discount %g is in the rewards.", note, self.discount)
         return POMDP.of(horizon=H + 1, names=self.names, **tables, **_delayed_reward(weights, seen))  # type: ignore[arg-type]
 
@@ -87,7 +101,7 @@ class CassandraModel:
 
     def _weights(self, horizon: int | None) -> np.ndarray:
         if horizon is None:
-            raise InputError("a .pomdp file has no horizon; give the number of actions with --horizon")
+            raise InputError("a .pomdp file has no horizon; give the number of actions as `horizon`")
         A, S, O = self.emission.shape
         Sizes(S, A, O, horizon).checked()
         return (-1.0 if self.costs else 1.0) * self.discount ** np.arange(horizon)

@@ -6,11 +6,11 @@ import logging
 from pathlib import Path
 
 from oom_milp.errors import InputError
+from oom_milp.fields import within
 from oom_milp.files.cassandra.entries import Tables
 from oom_milp.files.cassandra.model import CassandraModel, checked_discount
 from oom_milp.files.cassandra.statements import STARTS, TABLES, Statement, Token, statements
-from oom_milp.files.documents import within
-from oom_milp.pomdp import POMDP, Names
+from oom_milp.pomdp import Names
 
 SUFFIX = ".pomdp"
 LARGEST_FILE = 32 * 2**20
@@ -26,11 +26,6 @@ def read(path: str | Path) -> CassandraModel:
         if len(content := file.read(LARGEST_FILE + 1)) > LARGEST_FILE:
             raise InputError(f"the file is larger than {LARGEST_FILE >> 20} MB")
         return parse(content.decode("utf-8-sig", "replace"))  # comments may be in any encoding
-
-
-def read_for_learning(path: str | Path, horizon: int | None) -> POMDP:
-    """The file's problem in the form that assumes least of a learner; see `CassandraModel.for_learning`."""
-    return read(path).for_learning(horizon)
 
 
 def parse(text: str) -> CassandraModel:

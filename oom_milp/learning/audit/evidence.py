@@ -67,6 +67,12 @@ class Evidence:
         return self.planned_value - self.true_value
 
     @property
+    def resolution(self) -> float:
+        """How far rounding can move the differences between this round's values."""
+        planned = [] if self.model is None else [self.planned_value]
+        return self.truth.reward.resolution(self.optimal_value, self.true_value, *planned)
+
+    @property
     def _planned(self) -> POMDP:
         if self.model is None:
             raise InputError(f"round {self.round.index} has no planned model")

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from oom_milp.learning.audit.evidence import Evidence
-from oom_milp.learning.audit.optimism import ROUNDING, Claim, ill_conditioned, place
-from oom_milp.learning.audit.records import Cause, Link
+from oom_milp.learning.audit.optimism import place
+from oom_milp.learning.audit.records import ROUNDING, Cause, Claim, Link
 from oom_milp.pomdp import POMDP
-from oom_milp.sets import MomentSet
-from oom_milp.sets.radii import proved_radii
+from oom_milp.sets import MomentSet, Revealing, StatedSet
+from oom_milp.sets.moments.radii import proved_radii
 
-TOLERANCE = 1e-9
+TOLERANCE = 1e-9  # on frequencies
 
 
 class Rate:
@@ -23,10 +23,12 @@ class Rate:
     def __init__(self, truth: POMDP, first: MomentSet, delta: float) -> None:
         S, A, _, H = self.sizes = truth.sizes
         least, most = truth.reward.extremes()
-        self.alpha, self.delta, self.tolerance = first.alpha, delta, truth.reward.resolution
+        self.alpha, self.delta, self.range = first.alpha, delta, float(most - least)
+        self.revealing = StatedSet(truth.sizes, (Revealing(first.alpha),))
         self.stretch = math.sqrt(S) / first.alpha  # no pseudoinverse lengthens a vector more, from 2-norm to 1-norm
-        self.factor = float(most - least) * self.stretch / 2
+        self.factor = self.range * self.stretch / 2
         self.cells = A + (H - 2) * A * A * S if H > 1 else 0
+        self.largest_error = 2 + (A + (H - 2) * A * A if H > 1 else 0) * (1 + self.stretch)  # W, with no proof
         self.errors = self.first_errors_bound = self.widest = self.closed_form = 0.0
 
     @property
@@ -39,16 +41,18 @@ class Rate:
         rho = 2 * (O**1.5 * data.gamma + self.stretch * nu) / self.alpha
         if now.model is not None:
             models = {Link.TRUTH: now.truth, Link.MEMBER: now.model}
-            conditioning = tuple(link for link, model in models.items() if ill_conditioned(model, data))
-            yield Claim(Link.OPERATORS, now.difference, self.factor * now.total_error, self.tolerance, "", conditioning)
+            conditioning = tuple(link for link, model in models.items() if not self.revealing.contains(model))
+            sides = now.difference, self.factor * now.total_error
+            yield Claim(Link.OPERATORS, *sides, now.resolution, "", conditioning, trivial=self.range)
             self.errors += length * now.total_error
         if k and self.cells:
             strays = np.linalg.norm(data.moments.pairs - now.mean_pairs[:, :, None], axis=(3, 4))
-            yield Claim(Link.PAIRS, strays.max(), nu, TOLERANCE, place(strays, "h", "a~", "a"), (), Cause.DELTA_EVENT)
+            where = place(strays, "h", "a~", "a")
+            yield Claim(Link.PAIRS, strays.max(), nu, TOLERANCE, where, (), Cause.DELTA_EVENT, trivial=math.sqrt(2))
             if now.model is not None:
                 seen = now.errors.sum(3) * now.visits[:, None, None] / k
-                where = place(seen, "h", "a", "a~", "s")
-                yield Claim(Link.VISITS, seen.max(), rho, TOLERANCE, where, (Link.TRUTH, Link.MEMBER, Link.PAIRS))
+                where, causes = place(seen, "h", "a", "a~", "s"), (Link.TRUTH, Link.MEMBER, Link.PAIRS)
+                yield Claim(Link.VISITS, seen.max(), rho, TOLERANCE, where, causes, trivial=1 + self.stretch)
         if not length:
             return
         if self.cells:
@@ -59,4 +63,5 @@ class Rate:
         each_cell = 2 * (1 + self.stretch) + self.widest * math.log2(k + length)
         self.closed_form = self.first_errors_bound + self.cells * each_cell
         premises = Link.TRUTH, Link.MEMBER, Link.VISITS, Link.DOUBLING
-        yield Claim(Link.PIGEONHOLE, self.errors, self.closed_form, ROUNDING * (k + length), "", premises)
+        sides, trivial = (self.errors, self.closed_form), (k + length) * self.largest_error
+        yield Claim(Link.PIGEONHOLE, *sides, ROUNDING * (k + length), "", premises, trivial=trivial)

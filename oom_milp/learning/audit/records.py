@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
 from oom_milp.learning.records import Run
 
+ROUNDING = 1e-12  # of a sum of floats, as a share of its size
+
 
 class Link(StrEnum):
-    """In the order of the proof. The first five apply to both sets, and the rest to the moment set alone."""
+    """In the order of the proof. The first five apply to every set, and the rest to the moment set alone."""
 
     RECORD = "record"
     TRUTH = "truth"
@@ -26,11 +29,11 @@ class Link(StrEnum):
 
 
 CLAIMS: dict[str, str] = {
-    Link.RECORD: "the stored values equal the recomputed ones",
+    Link.RECORD: "the stored values, radii and thresholds equal the recomputed ones",
     Link.TRUTH: "the true model is in the set",
     Link.MEMBER: "the planned model is in the set",
     Link.OPTIMISM: "true optimum <= planned value + gap",
-    Link.SUBOPTIMALITY: "suboptimality <= two-model difference + gap",
+    Link.SUBOPTIMALITY: "optimism, rearranged: suboptimality <= two-model difference + gap",
     Link.OPERATORS: "two-model difference <= C * visit-weighted operator errors",
     Link.PAIRS: "pair frequencies are within nu of their mean",
     Link.VISITS: "operator error * share of visits so far <= rho",
@@ -53,12 +56,33 @@ class Cause(StrEnum):
 
 EXPLANATIONS = {
     Cause.DELTA_EVENT: "the delta event: the data were unlucky, as the theorem allows with probability delta",
-    Cause.SMALL_RADIUS: "the radii are smaller than the proved ones, so nothing keeps the true model in the set",
+    Cause.SMALL_RADIUS: "the radii are not the proved ones, so nothing is known to keep the true model in the set",
     Cause.WRONG_CLASS: "the class, or alpha, rules out the true model, so the theorem does not apply",
     Cause.HEURISTIC: "the heuristic's fault: it certifies no bound, and gave no optimistic member of the set",
     Cause.CONTRADICTION: "a contradiction: the premises hold, so the stored run, the planner or the proof is wrong",
     Cause.OWN_INEQUALITY: "an inequality of your own fails",
 }
+
+
+class Claim(NamedTuple):
+    """left <= right + tolerance. If that fails, it takes the cause of a broken premise, or else `otherwise`."""
+
+    link: str
+    left: float
+    right: float
+    tolerance: float
+    where: str = ""
+    premises: tuple[Link, ...] = ()
+    otherwise: Cause = Cause.CONTRADICTION
+    trivial: float = math.inf  # a bound on the left side that needs no proof
+
+    @property
+    def holds(self) -> bool:
+        return bool(self.left <= self.right + self.tolerance)
+
+    @property
+    def relative_slack(self) -> float:
+        return (self.right - self.left) / (abs(self.left) + abs(self.right) or 1) if self.holds else -1
 
 
 class Check(NamedTuple):
@@ -70,10 +94,16 @@ class Check(NamedTuple):
     right: float
     cause: Cause | None  # None if the link holds, up to rounding
     where: str = ""
+    trivial: float = math.inf  # a bound on the left side that needs no proof
 
     @property
     def holds(self) -> bool:
         return self.cause is None
+
+    @property
+    def empty(self) -> bool:
+        """Whether it would hold whatever the learner did, because its bound is no better than the trivial one."""
+        return self.right >= self.trivial
 
     @property
     def slack(self) -> float:
@@ -122,9 +152,17 @@ class RoundAudit:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
+    """Both sides of each link of the proof, in every round.
+
+    Attributes:
+        run: what was audited.
+        rounds: each round's checks and sums.
+        constants: under their names in docs/check-a-guarantee.md; empty unless the set is the moment set.
+    """
+
     run: Run
     rounds: tuple[RoundAudit, ...]
-    constants: dict[str, float] = field(default_factory=dict)  # under their names in docs/check-a-guarantee.md
+    constants: dict[str, float] = field(default_factory=dict)
 
     @property
     def checks(self) -> list[Check]:
@@ -143,6 +181,11 @@ class Audit:
         """In the order in which they first appear."""
         return list(dict.fromkeys(check.cause for check in self.checks if check.cause))
 
+    @property
+    def empty(self) -> list[Check]:
+        """Each link's last check, where that says nothing."""
+        return [checks[-1] for checks in self.by_link().values() if checks[-1].empty]
+
     def by_link(self) -> dict[str, list[Check]]:
         """In the order of the proof, and then the user's inequalities."""
         links: dict[str, list[Check]] = {link: [] for link in Link}
@@ -152,4 +195,6 @@ class Audit:
 
     def __repr__(self) -> str:
         verdict = "every link holds" if self.passed else f"{len(self.broken)} broken: {', '.join(self.causes)}"
+        if self.empty:
+            verdict += f"; empty at the end: {', '.join(check.link for check in self.empty)}"
         return f"Audit({len(self.rounds)} rounds, {verdict})"

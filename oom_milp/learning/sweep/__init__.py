@@ -43,9 +43,22 @@ def sweep(
     scheduler: str | None = None,
     on_result: Callable[[Result, int], None] | None = None,
 ) -> Sweep:
-    """Run the cells that `store` lacks or that failed, on `workers` processes or on the Dask cluster at `scheduler`.
+    """Run and audit every cell of a grid that `store` lacks, or that failed.
 
-    `on_result` is given each new result, and the number of cells that remain.
+    Args:
+        grid: which runs to make.
+        store: where to keep their results. A sweep that is stored there resumes.
+        workers: how many processes; by default one for each core.
+        scheduler: the address of a Dask cluster, in place of `workers`.
+        on_result: is given each new result, and the number of cells that remain.
+
+    Returns:
+        Every run's measures, with their means over the seeds.
+
+    Example:
+        >>> grid = Grid({"tiger": read_model("tiger")}, range(2), planners=["greedy"], settings={"iterations": 2})
+        >>> sweep(grid, workers=1)
+        Sweep(2 of 2 cells, 0 failed)
     """
     if workers is not None and (scheduler is not None or workers < 1):
         raise InputError(f"workers is {workers}; it must be at least 1, and a scheduler has its own")

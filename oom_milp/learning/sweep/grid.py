@@ -6,14 +6,16 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from oom_milp.addresses import file_of
 from oom_milp.errors import InputError
 from oom_milp.learning.instance import Instance
+from oom_milp.learning.rules import rule_named
 from oom_milp.learning.settings import Settings
 from oom_milp.planners.registry import BUILT_IN, PlannerSpec, planner_named
 from oom_milp.pomdp import POMDP
+from oom_milp.sets.rule import Rule
 
 MOST_CELLS = 10**6
 AXES = {"seed": "seeds", "set": "sets", "radius_scale": "radius_scales", "planner": "planners"}
@@ -35,23 +37,27 @@ class Cell(NamedTuple):
     seed: int
 
 
-def planner_file(spec: PlannerSpec) -> Path | None:
-    """The file of a planner that is given as `file.py:function`."""
-    place = spec.rpartition(":")[0] if isinstance(spec, str) else ""
-    return Path(place) if place.endswith(".py") else None
-
-
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Every combination of instance, set, radius scale, planner and seed is one run. Building one checks the input."""
+    """Every combination of instance, set, radius scale, planner and seed is one run. Building one checks the input.
+
+    Attributes:
+        instances: by name. A function of the seed gives each seed its own.
+        seeds: whole numbers.
+        sets: names or addresses, or a mapping from names to rules. By default, each instance's own.
+        radius_scales: as in `Settings`.
+        planners: names or addresses, or a mapping from names to functions.
+        settings: other fields of `Settings`, for every run.
+        epsilon: a policy this near the optimum counts as good.
+    """
 
     instances: Mapping[str, Subject]
     seeds: Sequence[int] = range(10)
-    sets: Sequence[str] = ()  # by default, each instance's own
+    sets: Sequence[str] | Mapping[str, str | Rule] = ()
     radius_scales: Sequence[float] = (1.0,)
-    planners: Sequence[str] | Mapping[str, PlannerSpec] = ("exact",)  # a mapping names functions
-    settings: Mapping[str, Any] = field(default_factory=dict)  # other fields of `Settings`, for every run
-    epsilon: float = 0.0  # a policy this near the optimum counts as good
+    planners: Sequence[str] | Mapping[str, PlannerSpec] = ("exact",)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    epsilon: float = 0.0
 
     def __post_init__(self) -> None:
         axes = {name: getattr(self, name) for name in ("instances", *AXES.values())}
@@ -64,20 +70,24 @@ class Grid:
                 raise InputError(f"{name} has the same entry twice")
         for name in self.settings:
             if name in AXES or name not in Settings.__dataclass_fields__:
-                raise InputError(
-                    f"settings.{name} is not a shared setting" + f"; give {AXES.get(name)}" * (name in AXES)
-                )
+                advice = f"; give {AXES[name]}" if name in AXES else ""
+                raise InputError(f"settings.{name} is not a shared setting{advice}")
         if not 0 <= self.epsilon < math.inf:
             raise InputError(f"epsilon is {self.epsilon}; it must be finite and not negative")
-        for name in ("seed", "set", "radius_scale"):
+        for name in ("seed", "radius_scale"):
             for value in axes[AXES[name]]:
                 Settings(**{**self.settings, name: value})
+        for name in self.sets:
+            rule_named(Settings(**self.settings, set=self.rule(name)).set)  # to refuse one that cannot be loaded
         for spec in map(self.planner, self.planners):
             if not (isinstance(spec, str) and spec in BUILT_IN):
                 planner_named(spec)  # to refuse one that cannot be loaded
 
     def planner(self, name: str) -> PlannerSpec:
         return self.planners[name] if isinstance(self.planners, Mapping) else name
+
+    def rule(self, name: str) -> str | Rule:
+        return self.sets[name] if isinstance(self.sets, Mapping) and self.sets else name
 
     def instance(self, name: str, seed: int) -> Instance:
         subject = self.instances[name]
@@ -97,4 +107,12 @@ class Grid:
 
     def settings_of(self, cell: Cell) -> dict[str, Any]:
         _, set, scale, planner = cell.group
-        return {**self.settings, "seed": cell.seed, "set": set, "radius_scale": scale, "planner": self.planner(planner)}
+        rule = self.rule(set)
+        rule = rule_named(rule) if file_of(rule) else rule  # a worker may not share the caller's disk
+        return {
+            **self.settings,
+            "seed": cell.seed,
+            "set": rule,
+            "radius_scale": scale,
+            "planner": self.planner(planner),
+        }

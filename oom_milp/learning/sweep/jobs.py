@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import cloudpickle
 
+from oom_milp.addresses import file_of
 from oom_milp.errors import InputError
 from oom_milp.learning.loop import learn
-from oom_milp.learning.sweep.grid import Cell, Grid, planner_file
+from oom_milp.learning.sweep.grid import Cell, Grid
 from oom_milp.learning.sweep.measures import measure
 from oom_milp.learning.sweep.results import Result
 
@@ -26,7 +27,7 @@ class Job(NamedTuple):
     def of(cls, grid: Grid, cell: Cell, remote: bool) -> Job:
         settings = grid.settings_of(cell)
         inputs = cloudpickle.dumps((grid.instance(cell.group.instance, cell.seed), settings, grid.epsilon))
-        path = planner_file(settings["planner"])
+        path = file_of(settings["planner"])
         return cls(cell, inputs, path.read_bytes() if remote and path else None)
 
 

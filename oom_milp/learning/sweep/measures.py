@@ -53,7 +53,7 @@ def measure(run: Run, epsilon: float) -> tuple[Measures, tuple[Point, ...], Brok
         "iterations_to_settle": settled,
         "episodes_to_settle": settled and probes and settled * probes,
         "rounds": len(run.rounds),
-        "open_rounds": len(run.rounds_with(Status.TIME_LIMIT, Status.NODE_LIMIT, Status.GAP_OPEN)),
+        "open_rounds": len(run.open_rounds),
         "time_limited_rounds": len(run.rounds_with(Status.TIME_LIMIT)),
     }
     broken = dict.fromkeys((str(check.link), str(check.cause)) for check in checked.broken)

@@ -70,6 +70,15 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sweep:
+    """The results of a grid of runs.
+
+    Attributes:
+        groups: each combination of instance, set, radius scale and planner.
+        seeds: those of every group.
+        epsilon: a policy this near the optimum counted as good.
+        finished: each cell's result.
+    """
+
     groups: tuple[Group, ...]
     seeds: tuple[int, ...]
     epsilon: float

@@ -11,12 +11,11 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from functools import cache
 
-from threadpoolctl import ThreadpoolController
-
 from oom_milp.errors import InputError
 from oom_milp.learning.sweep.grid import Cell
 from oom_milp.learning.sweep.jobs import Job, failure, run_job
 from oom_milp.learning.sweep.results import Result
+from oom_milp.threads import one_blas_thread
 
 DIED = "its worker process died, perhaps for lack of memory"
 CONNECT_SECONDS = 10
@@ -30,15 +29,8 @@ def _run(job: Job | Result, parent: int | None = None) -> Result:
     if parent not in (None, os.getpid()):
         _die_with(parent)
     # BLAS rounds differently on more threads, and a pool's processes get fewer than the caller's.
-    with _ONE_AT_A_TIME, _libraries().limit(limits=1):
+    with _ONE_AT_A_TIME, one_blas_thread:
         return job if isinstance(job, Result) else run_job(job)
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which must be loaded to be found)
-
-    return ThreadpoolController()
 
 
 @cache

@@ -1,6 +1,6 @@
 """Planners that need no solver. All but `enumerate_class` are heuristics, and claim no bound.
 
-Each takes either confidence set and either kind of class, gives the same plan for the same seed unless the time limit
+Each takes any confidence set and either kind of class, gives the same plan for the same seed unless the time limit
 cuts it short, and returns a member of the set or none. `greedy` alone may return a model outside it.
 """
 
@@ -12,32 +12,35 @@ from dataclasses import replace
 import numpy as np
 
 from oom_milp.errors import InputError
-from oom_milp.planners.heuristics.finite import FiniteSearch
-from oom_milp.planners.heuristics.parametric import ParametricSearch
-from oom_milp.planners.heuristics.search import OutOfTime, Point, Search
+from oom_milp.planners.heuristics.finite import FiniteHeuristic
+from oom_milp.planners.heuristics.heuristic import Heuristic, Point
+from oom_milp.planners.heuristics.parametric import ParametricHeuristic
 from oom_milp.planners.protocol import Plan, Request, Status
-from oom_milp.pomdp import policy_value
+from oom_milp.pomdp import Policy, policy_value
 from oom_milp.sets import FiniteClass, Problem
+from oom_milp.sets.space import CandidateSpace, Clock, OutOfTime, ParameterSpace
+from oom_milp.threads import one_blas_thread
 
 __all__ = ["alternate", "enumerate_class", "greedy", "grid", "multistart", "sample"]
 
 DEFAULT = Request()
-LEAST_GAIN = 1e-5  # of a step of local search, in units of the rewards' range
+LEAST_GAIN = 1e-5  # of a step of local search, in units of the rewards' scale
 MOST_ALTERNATIONS = 20
 
 
-def search_of(problem: Problem, request: Request) -> Search:
+def heuristic_for(problem: Problem, request: Request) -> Heuristic:
+    clock = Clock(request.time_limit)
     if isinstance(problem.models, FiniteClass):
-        return FiniteSearch(problem, request, problem.models)
-    return ParametricSearch(problem, request, problem.models)
+        return FiniteHeuristic(CandidateSpace(problem, problem.models, clock), request)
+    return ParametricHeuristic(ParameterSpace(problem, problem.models, clock), request)
 
 
+@one_blas_thread
 def greedy(problem: Problem, request: Request = DEFAULT) -> Plan:
     """The policy that is best for the plug-in estimate, averaged over ties. Its value is that in the first of them."""
-    search = search_of(problem, request)
+    search = heuristic_for(problem, request)
     point, policy = search.greedy()
-    model, status = search.model(point), Status.TIME_LIMIT if search.seconds > request.time_limit else Status.HEURISTIC
-    return Plan(status, float(policy_value(model, policy)), None, model, policy, search.seconds)
+    return _answer(search, Status.TIME_LIMIT if search.space.clock.is_out() else Status.HEURISTIC, point, policy)
 
 
 def sample(problem: Problem, request: Request = DEFAULT, members: int = 2000) -> Plan:
@@ -52,20 +55,20 @@ def grid(problem: Problem, request: Request = DEFAULT, points: int = 30_000) -> 
 
 def alternate(problem: Problem, request: Request = DEFAULT) -> Plan:
     """Local search from the plug-in estimate: the best model for the policy, then the best policy for the model."""
-    return _plan(problem, request, lambda search: _climb(search, search.fit()))
+    return _plan(problem, request, lambda search: _ascend(search, search.fit()))
 
 
 def multistart(problem: Problem, request: Request = DEFAULT, starts: int = 20) -> Plan:
     """The same local search, from the plug-in estimate, from the request's start and from random models."""
 
-    def climb_all(search: Search) -> None:
-        _climb(search, search.fit())
+    def ascend_from_all(search: Heuristic) -> None:
+        _ascend(search, search.fit())
         if request.start is not None:
-            _climb(search, search.locate(request.start))
+            _ascend(search, search.locate(request.start))
         for point in search.starts(_positive("starts", starts)):
-            _climb(search, point)
+            _ascend(search, point)
 
-    return _plan(problem, request, climb_all)
+    return _plan(problem, request, ascend_from_all)
 
 
 def enumerate_class(problem: Problem, request: Request = DEFAULT) -> Plan:
@@ -85,11 +88,11 @@ def _positive(name: str, count: int) -> int:
     return count
 
 
-def _climb(search: Search, point: Point) -> None:
-    value, least = search.offer(np.array([point])), LEAST_GAIN * search.problem.reward.step_range()
+def _ascend(search: Heuristic, point: Point) -> None:
+    value, least = search.offer(np.array([point])), LEAST_GAIN * search.space.problem.scale.at(None)
     value = value if search.confirms(point) else -np.inf
     for _ in range(MOST_ALTERNATIONS):
-        search.check_time()
+        search.space.clock.check()
         if (point := search.model_step(point)) is None:
             return
         before, value = value, search.offer(np.array([point]))
@@ -97,12 +100,18 @@ def _climb(search: Search, point: Point) -> None:
             return
 
 
-def _plan(problem: Problem, request: Request, method: Callable[[Search], None]) -> Plan:
-    search, status = search_of(problem, request), Status.HEURISTIC
+@one_blas_thread
+def _plan(problem: Problem, request: Request, method: Callable[[Heuristic], None]) -> Plan:
+    search, status = heuristic_for(problem, request), Status.HEURISTIC
     try:
         method(search)
     except OutOfTime:
         status = Status.TIME_LIMIT
     if search.best is None:
-        return Plan(status, None, None, None, None, search.seconds)
-    return Plan(status, search.best_value, None, search.model(search.best), search.policy(search.best), search.seconds)
+        return Plan(status, None, None, None, None, search.space.clock.seconds)
+    return _answer(search, status, search.best, search.policy(search.best))
+
+
+def _answer(search: Heuristic, status: Status, point: Point, policy: Policy) -> Plan:
+    model = search.space.model(point)
+    return Plan(status, float(policy_value(model, policy)), None, model, policy, search.space.clock.seconds)

@@ -56,7 +56,7 @@ class UserPlanner:
     def answer(self, problem: Problem, request: Request) -> Plan:
         """What the function returns, whether or not it is a member. Raises PlannerError if there is no such answer."""
         process, began = self._running(), time.perf_counter()
-        question = (problem, replace(request, certificate=None, on_progress=None))
+        question = (problem, replace(request, gap=request.gap_for(problem, None), certificate=None, on_progress=None))
         tables, actions = process.ask(question, request.time_limit + GRACE_SECONDS)
         seconds = time.perf_counter() - began
         if tables is None:

@@ -61,7 +61,7 @@ def evaluate(graph: Graph, at: Evaluation, point: np.ndarray) -> None:
     linearize(graph, box, at.forms)
     for q in range(len(at.values)):
         at.values[q] = (box[0, q] + box[1, q]) / 2
-        if graph.kind[q] == POSITIVE_PART:  # its form's slope is 0 up to GATE_EDGE, which can be all of its range
+        if graph.kind[q] == POSITIVE_PART:  # its form's slope is 0 up to SLOPE_EDGE, which can be all of its range
             at.forms.slope[graph.start[q]] = 1.0 if at.values[q] > 0 else 0.0
     for row in range(len(at.results)):
         at.weights[:] = 0.0

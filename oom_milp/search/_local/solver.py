@@ -139,19 +139,6 @@ class LocalSolver:
         numerators, denominators = values[self.outputs]
         return np.divide(numerators, denominators, out=np.zeros(len(numerators)), where=denominators != 0)
 
-    def values_for(self, answer: np.ndarray) -> np.ndarray:
-        """Quantities whose outputs are near `answer`, by Newton's method."""
-        at, count = new_evaluation(self.graph, self.free, self.outputs.ravel()), len(answer)
-        point = self.low + (self.high - self.low) * np.linspace(0.7, 0.3, len(self.free))  # uneven, so not singular
-        for _ in range(4):
-            evaluate(self.graph, at, point)
-            residual = at.results[:count] - answer * at.results[count : 2 * count]
-            jacobian = at.jacobian[:count] - answer[:, None] * at.jacobian[count : 2 * count]
-            point = np.clip(point - np.linalg.lstsq(jacobian, residual)[0], self.low, self.high)
-            point[self.binary] = point[self.binary].round()
-        evaluate(self.graph, at, point)
-        return at.values
-
 
 def _margin_share(convex: ConvexSet) -> float:
     """How much of the margin to ask for inside a set."""

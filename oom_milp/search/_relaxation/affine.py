@@ -18,7 +18,7 @@ from oom_milp.search._relaxation.graph import POSITIVE_PART, PRODUCT, SUM, Graph
 from oom_milp.search._relaxation.intervals import magnitude, propagate
 
 GROSS_SHARE = 1 / 32  # the checker also substitutes the forms into what rounding takes from the weights
-GATE_GRID, GATE_EDGE = 65536.0, 1e-9  # the certificate's format fixes a positive part's slope with these
+SLOPE_GRID, SLOPE_EDGE = 65536.0, 1e-9  # the certificate's format fixes a positive part's slope with these
 
 
 class AffineForms(NamedTuple):
@@ -60,9 +60,9 @@ def linearize(graph: Graph, box: np.ndarray, forms: AffineForms) -> None:
                 offset += radius
         elif kind == POSITIVE_PART:
             low, high = box[0, graph.operand[first]], box[1, graph.operand[first]]
-            slope = 0.0 if high <= GATE_EDGE else 1.0
-            if high > GATE_EDGE and low < -GATE_EDGE:
-                slope = np.floor(high / (high - low) * GATE_GRID + 0.5) / GATE_GRID
+            slope = 0.0 if high <= SLOPE_EDGE else 1.0
+            if high > SLOPE_EDGE and low < -SLOPE_EDGE:
+                slope = np.floor(high / (high - low) * SLOPE_GRID + 0.5) / SLOPE_GRID
             forms.slope[first] = slope
             offset = radius = max(0.0, -slope * low, (1 - slope) * high) / 2
             size = 2 * max(-low, high)

@@ -14,7 +14,7 @@ import numpy as np
 from oom_milp.program.program import Program
 from oom_milp.search._jit import kernel
 from oom_milp.search._relaxation.affine import (
-    GATE_EDGE,
+    SLOPE_EDGE,
     AffineForms,
     reverse_sweep,
 )
@@ -41,8 +41,9 @@ class Scores(NamedTuple):
 
 
 def count_unknowns(program: Program, graph: Graph) -> int:
-    """The free quantities and binaries, but for the constant 1 and those that equations fix."""
-    return int((graph.kind <= BINARY).sum()) - 1 - len(program.implicit)
+    """The free quantities and binaries, but for the constant 1 those that equations fix, and mere auxiliaries."""
+    auxiliary = sum(priority == 0 for _, priority in program.priorities)
+    return int((graph.kind <= BINARY).sum()) - 1 - len(program.implicit) - auxiliary
 
 
 def new_scores(program: Program, graph: Graph) -> Scores:
@@ -120,7 +121,7 @@ def choose_branch(
         candidate, at, width, score = q, (box[0, q] + box[1, q]) / 2, box[1, q] - box[0, q], 0.0
         if graph.kind[q] == POSITIVE_PART:  # cutting its operand at 0 is branching on its binary
             candidate, at = int(np.int64(graph.operand[graph.start[q]])), 0.0
-            undecided = box[0, candidate] < -GATE_EDGE and box[1, candidate] > GATE_EDGE
+            undecided = box[0, candidate] < -SLOPE_EDGE and box[1, candidate] > SLOPE_EDGE
             if undecided and (derived or not scores.has_implicit):
                 score = scores.as_operand[candidate] * SIGN_PRIORITY * scores.other_priority
         elif graph.kind[q] <= BINARY:

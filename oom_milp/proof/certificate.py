@@ -6,12 +6,13 @@ import shutil
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Annotated, BinaryIO, Literal
+from typing import Annotated, Any, BinaryIO, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from oom_milp.planners.members import Member
-from oom_milp.proof import InvalidProof, require
+from oom_milp.formulation import OPTIMAL_VALUE, Formulation, Objective
+from oom_milp.proof.member import Member
+from oom_milp.proof.records import InvalidProof, require
 from oom_milp.rational import Rational
 from oom_milp.writing import is_stream, naming, replacing
 
@@ -24,11 +25,13 @@ Action = Annotated[int, Field(ge=0, lt=2**31)]
 
 class Claims(BaseModel, strict=True, extra="forbid"):
     format: Literal["oom-milp certificate"]
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
+    objective: str = OPTIMAL_VALUE.name
     upper_bound: Value | None  # None for an empty set
     value: Value | None  # None, like the next two, if no member was found
     answer: Annotated[list[Parameter], Field(fail_fast=True)] | None
     policy: Annotated[list[Annotated[list[Action], Field(fail_fast=True)]], Field(fail_fast=True)] | None
+    formulation: list[dict[str, Any]] | None = None  # from version 2 on; None if no program was built
 
 
 def read_claims(file: BinaryIO) -> Claims:
@@ -60,10 +63,14 @@ class CertificateWriter(ExitStack):
         with naming(self._path):
             self._records.write(record)
 
-    def finish(self, best: Member | None, bound: Rational | None) -> None:
+    def finish(
+        self, best: Member | None, bound: Rational | None, formulation: Formulation | None, objective: Objective
+    ) -> None:
         claims = Claims(
             format="oom-milp certificate",
-            format_version=1,
+            format_version=2,
+            objective=objective.name,
+            formulation=None if formulation is None else formulation.to_json(),
             upper_bound=None if bound is None else str(bound),
             value=None if best is None else str(best.value),
             answer=None if best is None else list(map(str, best.answer)),

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.optimize import LinearConstraint, minimize
 
-from oom_milp.planners.heuristics.stack import Stack
-from oom_milp.pomdp import POMDP
-from oom_milp.sets import ParametricClass
-from oom_milp.sets.classes import flat
+from oom_milp.local_solver import minimize_in_box
+from oom_milp.pomdp import POMDP, Names, Reward
+from oom_milp.sets.classes.layout import flat, unflatten
+from oom_milp.sets.classes.parametric import ParametricClass
 
 ROUNDING = 1e-12
 SWEEPS = 6  # of Gibbs sampling; a row of a table mixes in a few
@@ -36,23 +35,23 @@ class Polytope:
         centre[named:] += np.linalg.lstsq(weights[:, None] * self.slope[:, named:], weights * missing)[0]
         if not self.dimension or self.holds(centre[None])[0]:
             return centre.clip(0, 1)
-        return minimize(
-            lambda x: (((x - centre) ** 2).sum(), 2 * (x - centre)),
-            centre.clip(0, 1),
-            jac=True,
-            method="SLSQP",
-            bounds=[(0, 1)] * self.dimension,
-            constraints=[LinearConstraint(self.walls, -self.room)] if len(self.room) else [],
-            tol=ROUNDING,
-        ).x
+
+        def distance_and_room(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            away = x - centre
+            return np.append(away @ away, self.walls @ x + self.room), np.vstack([2 * away, self.walls])
+
+        low, high = np.zeros(self.dimension), np.ones(self.dimension)
+        return minimize_in_box(distance_and_room, centre.clip(0, 1), low, high, ROUNDING, most_iterations=100)
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         in_cube = (abs(points - 0.5) <= 0.5 + ROUNDING).all(1)
         return in_cube & (points @ self.walls.T + self.room >= -ROUNDING).all(1)
 
-    def stack(self, points: np.ndarray) -> Stack:
+    def models(self, points: np.ndarray, reward: Reward, names: Names | None = None) -> POMDP:
+        """The model at a point, or a batch."""
         rows = self.offset + points @ self.slope.T
-        return Stack.of(self.sizes, rows if np.iscomplexobj(rows) else np.maximum(rows, 0))
+        rows = rows if np.iscomplexobj(rows) else np.maximum(rows, 0)
+        return POMDP(*unflatten(rows, self.sizes), reward, names or Names())
 
     def locate(self, model: POMDP) -> np.ndarray:
         shift = np.linalg.lstsq(self.slope, flat(model) - self.offset - self.slope @ self.centre)[0]

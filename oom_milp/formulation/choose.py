@@ -1,0 +1,101 @@
+"""Which formulation suits a problem. Only speed depends on this file: every choice is checked before it is used."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oom_milp.formulation.basis import BasisChoice, fitted_bases
+from oom_milp.formulation.candidates import Candidates
+from oom_milp.formulation.chain import Formulation
+from oom_milp.formulation.confidence import Constraints
+from oom_milp.formulation.histories import OperatorProducts
+from oom_milp.formulation.operators import SquareOperators, TallOperators
+from oom_milp.formulation.policy import BackwardInduction
+from oom_milp.formulation.reformulation import Reformulation
+from oom_milp.formulation.stakes import BarredActions
+from oom_milp.formulation.states import StateProbabilities
+from oom_milp.formulation.symmetry import LastStateShown, SortedStates
+from oom_milp.formulation.tables import UnknownEntries
+from oom_milp.formulation.two_by_two import TwoByTwo
+from oom_milp.program.writer import require_room
+from oom_milp.sets import FiniteClass, LogSum, ParametricClass, Problem
+from oom_milp.sets.statement.quantities import Probability
+
+BASIS_GRID, POWER_STEPS = 256, 8
+SAMPLE_SIZE = 10**6  # frequencies are turned back into counts of this many, to fit a basis
+WIDE_IF_STATIONARY, WIDE_IF_STEPWISE = 0.15, 0.4  # radii of the operators' balls
+PENALTY = 100  # rewards that range this many times as far as the optimal value can
+
+
+def choose_formulation(problem: Problem) -> Formulation:
+    models, statement, (S, _, O, _) = problem.models, problem.statement, problem.sizes
+    if isinstance(models, FiniteClass):
+        return Formulation((Candidates(),))
+    refuse_if_plainly_too_large(problem)
+    chain: list[Reformulation] = []
+
+    def add(reformulation: Reformulation) -> bool:
+        if applies := reformulation.applies(problem, chain):
+            chain.append(reformulation)
+        return applies
+
+    uses_operators, shown = "operators" in statement.operations, statement.alpha == 1
+    add(LastStateShown())
+    samples = _samples(problem)
+    # Where a set speaks of the first observation alone, it has operators only if they come in closed form.
+    by_operators = samples is not None and S == O == 2 and not shown and add(TwoByTwo(_bases(problem, samples)))
+    if not by_operators:
+        add(UnknownEntries(whole_emissions=shown))
+        add(SortedStates())
+        if uses_operators and samples is not None:
+            add((SquareOperators if S == O else TallOperators)(_bases(problem, samples)))
+            # The data pin the operators. They pin the states' probabilities too only if the emissions are known.
+            by_operators = any(entry.slopes for entry in models.emission.flat)
+    by_operators = by_operators and add(OperatorProducts())
+    if not by_operators:
+        add(StateProbabilities())
+    add(Constraints(cut=not by_operators, across_steps=models.stationary))
+    wide = (statement.operator_radius or 0) >= (WIDE_IF_STATIONARY if models.stationary else WIDE_IF_STEPWISE)
+    # Caps help where the data pin the operators little. Elsewhere they only slow the search.
+    add(BackwardInduction(capped=not by_operators or S < O or wide, barred=_bars_pay(problem, models)))
+    return Formulation(tuple(chain))
+
+
+def _bars_pay(problem: Problem, models: ParametricClass) -> bool:
+    stakes, (least, most) = BarredActions.of(models, problem.reward), problem.reward.exact.extremes()
+    return stakes.bars_any or most - least > PENALTY * stakes.value_range
+
+
+def _samples(problem: Problem) -> list[np.ndarray] | None:
+    """For each step, counts [vector, o] of its observation, from the set's own data. None if it has none."""
+    (_, _, O, H), statement = problem.sizes, problem.statement
+    samples = [[np.zeros((0, O), int)] for _ in range(H)]
+    for expression in statement.expressions:
+        if expression.operation == "operators":
+            matrices = expression.operands[0]
+            vectors = np.moveaxis(matrices.detail.astype(float), 2, 3).reshape(-1, O) / (matrices.magnitude or 1)
+            samples[expression.detail].append(np.round(abs(vectors) * SAMPLE_SIZE).astype(int))
+    for logs in statement.constraints:
+        if isinstance(logs, LogSum) and isinstance(logs.terms, Probability) and len(logs.terms):
+            counts = np.round(logs.weights.floats / logs.total * SAMPLE_SIZE).astype(int)
+            for step, seen in zip(samples, logs.terms.detail.observations.T, strict=False):
+                step.append((counts @ np.eye(O, dtype=int)[seen])[None])
+    has_data = any(len(step) > 1 for step in samples) or "first_law" in statement.operations
+    return [np.vstack(step) for step in samples] if has_data else None
+
+
+def _bases(problem: Problem, samples: list[np.ndarray]) -> tuple[BasisChoice, ...]:
+    if len(samples) > 1 and not len(samples[-1]):  # no operator acts on the last observation
+        samples = [*samples[:-1], samples[-2]]
+    return fitted_bases(samples, problem.models.stationary, BASIS_GRID, POWER_STEPS)
+
+
+def refuse_if_plainly_too_large(problem: Problem) -> None:
+    """If no observation can reveal the state, every history has variables of its own. This spares counting them."""
+    (S, A, O, H), models = problem.sizes, problem.models
+    if isinstance(models, FiniteClass):
+        return
+    steps = H - 1 if problem.reward.transition is None else H - 2
+    if S > 1 and models.possible.emission[:-1].all():
+        require_room((5 if A > 1 else 2) * (A * O) ** steps)
+    require_room(sum(x.size for x in problem.statement.expressions if x.operation == "operators"))

@@ -1,0 +1,108 @@
+"""An episode's probability as a product over its stretches, which end where the data reveal the state.
+
+Given the state, what follows is independent of what came before. Only the class's known zeros can reveal it: through an
+observation that one state alone can show, or a reward that one state alone can pay.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from oom_milp.formulation.states import Moves
+from oom_milp.pomdp import Reward
+from oom_milp.pomdp.episodes import Episodes
+from oom_milp.program.writer import Expr
+from oom_milp.rational import Rational
+from oom_milp.sets import ParametricClass
+
+
+class Move(NamedTuple):
+    action: int
+    paying: Moves | None  # None if its reward rules out nothing
+    observation: int  # after it
+
+
+class Stretch(NamedTuple):
+    """A part of an episode, up to and with some observation."""
+
+    origin: tuple[int, int] | None  # the step and the state that were last revealed; None from the episode's start
+    first: int  # the observation there
+    moves: tuple[Move, ...] = ()
+    paid_by: tuple[int, int] | None = None  # if a reward reveals its last state: the action that paid, and that state
+
+    def before(self) -> tuple[Stretch | None, int | None]:
+        """The stretch without its last event, and the action that led to that event."""
+        if self.paid_by:
+            return self._replace(paid_by=None), self.paid_by[0]
+        return (self._replace(moves=self.moves[:-1]), self.moves[-1].action) if self.moves else (None, None)
+
+    def chance(self, belief: Any) -> Expr:
+        """Its probability, given the belief before the episode's first observation."""
+        o = self.first
+        if self.origin is not None:
+            belief = belief.flow.sure(*self.origin, o)
+        for action, paying, observation in self.moves:
+            belief, o = belief.after(o, action) if paying is None else belief.after(o, action, paying), observation
+        return belief.chances[o] if self.paid_by is None else belief.joint[o][self.paid_by[1]]
+
+
+def stretches(
+    models: ParametricClass, reward: Reward, episodes: Episodes, cut: bool, across_steps: bool
+) -> Iterator[list[Stretch]]:
+    """For each episode, the stretches whose probabilities multiply to its own. Without `cut` there is one.
+
+    With `across_steps`, which needs a stationary class, a stretch is the same whatever step it begins at.
+    """
+    initial, transition, emission = models.possible
+
+    @cache
+    def outcome(h: int, states: tuple[bool, ...], a: int, paid: float | None, o: int) -> tuple[Any, ...]:
+        """The state that the reward reveals, if any; the moves that it leaves, if not all; the next states."""
+        possible = np.array(states)[:, None] & transition[h, a] & emission[h + 1, a, :, o]
+        paying = possible if paid is None else possible & (reward.paying(h, a, o, len(states)) == paid)
+        sources = np.flatnonzero(paying.any(1)).tolist()
+        source = sources[0] if cut and paid is not None and len(sources) == 1 < sum(states) else None
+        others = possible[source] != paying[source] if source is not None else possible != paying
+        return source, tuple(map(tuple, paying.tolist())) if others.any() else None, tuple(paying.any(0).tolist())
+
+    def beginning(h: int, state: int, o: int) -> Stretch:
+        return Stretch((0, state), 0) if across_steps else Stretch((h, state), o)
+
+    first_states = [tuple(column) for column in (initial[:, None] & emission[0, 0]).T.tolist()]
+    rewards = np.full(episodes.actions.shape, None) if episodes.rewards is None else episodes.rewards
+    for seen, played, paid in zip(*(x.tolist() for x in (*episodes[:2], rewards)), strict=True):
+        ended, stretch, states = [], Stretch(None, seen[0]), first_states[seen[0]]
+        for h, a in enumerate(played):
+            if cut and sum(states) == 1:
+                ended.append(stretch)
+                stretch = beginning(h, states.index(True), seen[h])
+            source, paying, states = outcome(h, states, a, paid[h], seen[h + 1])
+            if source is not None:
+                ended.append(stretch._replace(paid_by=(a, source)))
+                stretch = beginning(h, source, seen[h])
+            stretch = stretch._replace(moves=(*stretch.moves, Move(a, paying, seen[h + 1])))
+        yield [*ended, stretch]
+
+
+def empirical_chances(weights: dict[Stretch, Rational]) -> list[Rational]:
+    """Each stretch's probability under the law that fits these weights best."""
+    occurred, offered = Counter[Any](), Counter[Any]()
+
+    def events(stretch: Stretch | None) -> Iterator[tuple[Stretch, Any]]:
+        while stretch is not None and (stretch.origin is None or stretch.moves or stretch.paid_by):
+            before = stretch.before()
+            yield stretch, before
+            stretch = before[0]
+
+    for stretch, weight in weights.items():
+        for event, condition in events(stretch):
+            occurred[event] += weight
+            offered[condition] += weight
+    return [math.prod((mpq(occurred[e]) / offered[c] for e, c in events(each)), start=mpq(1)) for each in weights]

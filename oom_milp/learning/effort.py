@@ -1,0 +1,35 @@
+"""How hard a round's planner tries, unless the settings fix the gap.
+
+A round works toward the default gap. Past a first budget of work it settles for the gap that the set's own width
+excuses, and past a second it goes on with its best member and a valid bound. Work is counted, not timed, so a run
+repeats exactly.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oom_milp.learning.records import Round
+from oom_milp.learning.settings import Settings
+from oom_milp.planners.protocol import DEFAULT_GAP, Fallback
+from oom_milp.sets import Problem
+
+WORK_LIMIT = 6.0
+FIRST_SHARE = 1 / 3  # of the limit, before a round settles
+LITTLE_NEWS = 1 / 8  # the share of the limit for a round whose data have not doubled
+
+
+def effort(problem: Problem, settings: Settings, earlier: Sequence[Round], episodes: int) -> dict[str, Any]:
+    """The fields of a `Request`."""
+    if settings.gap is not None:
+        return {"gap": settings.gap, "work_limit": math.inf if settings.work_limit is None else settings.work_limit}
+    limit = WORK_LIMIT if settings.work_limit is None else settings.work_limit
+    # A policy that is new starts with short rounds. So there can be hundreds, over nearly the same set.
+    if earlier and episodes.bit_length() == earlier[-1].episodes.bit_length():
+        limit *= LITTLE_NEWS
+    scale = problem.scale.at(earlier[-1].plan.value if earlier else None)
+    width = problem.statement.operator_radius or math.sqrt(-math.log(settings.delta) / max(episodes, 1))
+    fallback = Fallback(max(DEFAULT_GAP, width) * scale, FIRST_SHARE * limit)
+    return {"gap": DEFAULT_GAP * scale, "fallback": fallback, "work_limit": limit}

@@ -1,0 +1,72 @@
+"""What the certified search and the MILP share: the program, the incumbent, the gap, and the final report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from oom_milp.formulation import Formulation, Objective, build_program, choose_formulation
+from oom_milp.planners.members import Incumbent, rational_answer
+from oom_milp.planners.protocol import Plan, Progress, Request, Status
+from oom_milp.rational import Rational, decimal, round_up
+from oom_milp.search import Halt, Search
+from oom_milp.sets import Problem
+
+
+class Attempt:
+    def __init__(self, problem: Problem, request: Request, objective: Objective, halt: Halt) -> None:
+        self.problem, self.request, self.objective, self.halt = problem, request, objective, halt
+        self.incumbent, self.ceiling = Incumbent(problem, objective), objective.extremes(problem.reward.exact)[1]
+        self.formulation: Formulation | None = None
+        self.least_gap = 0.0  # raised when the attempt settles for less
+
+    def gap(self, value: Rational) -> Rational:
+        """How far above an incumbent's value the bound may stay."""
+        return decimal(max(self.request.gap_for(self.problem, float(value)), self.least_gap))
+
+    def closes(self, bound: Rational) -> bool:
+        best = self.incumbent.best
+        return best is not None and bound - best.value <= self.gap(best.value)
+
+    def new_search(self, check_in: Callable[[], None], write: Callable[[bytes], object] | None = None) -> Search:
+        self.formulation = choose_formulation(self.problem)
+        program = build_program(self.problem, check_in, self.formulation, self.objective)
+        return Search(program, self.gap, self.incumbent.offer, self.halt, self.request.seed, write)
+
+    def start(self, search: Search) -> np.ndarray | None:
+        """Offer the request's start as a member. Returns the quantities that stand for it, if the program has them."""
+        problem, model = self.problem, self.request.start
+        if model is None or model.sizes != problem.sizes or self.formulation is None:
+            return None
+        answer, values = rational_answer(problem, model), np.zeros(len(search.program.quantities))
+        search.raise_cutoff(self.incumbent.offer(answer.astype(float)))
+        with suppress(ZeroDivisionError):  # an emission of low rank has no operators
+            free = self.formulation.free_values(problem, search.program, answer)
+            values[list(free)] = list(free.values())
+            return values
+        return None
+
+    def progress(self, nodes: int, bound: Rational) -> Progress:
+        best = self.incumbent.best
+        return Progress(self.halt.seconds, nodes, best and float(best.value), round_up(bound))
+
+    def report(
+        self, bound: Rational | None, stop: Status, certified: bool, nodes: int, trace: Sequence[Progress] = ()
+    ) -> Plan:
+        """A plan in floats. `stop` is the status if the gap is open and the halt was not raised."""
+        best, halt = self.incumbent.best, self.halt
+        if halt.interrupted:
+            stop = Status.INTERRUPTED
+        elif bound is None:
+            stop = Status.EMPTY_SET
+        elif self.closes(bound):
+            stop = Status.OPTIMAL
+        elif not halt.remaining:
+            stop = Status.TIME_LIMIT
+        if bound is not None:
+            trace = [*trace, self.progress(nodes, bound)]
+        value, upper_bound = best and float(best.value), None if bound is None else round_up(bound)
+        model, policy = best and best.model.rounded(self.problem.reward), best and best.policy
+        return Plan(stop, value, upper_bound, model, policy, halt.seconds, certified, nodes, tuple(trace))

@@ -1,0 +1,93 @@
+"""Thresholds for the likelihood set.
+
+Let Q be a mixture, with weights fixed in advance, of laws for the observations given the actions. Then Q(data) over
+the true likelihood is a martingale of mean at most 1, so with probability 1 - delta the true log-likelihood stays above
+ln Q(data) - ln(1 / delta) at all times. Any lower bound on Q(data) serves too. A mixture's likelihood is a function of
+the counts, whatever their order, so counts that are drawn in batches lose nothing. docs/classes.md has the proof.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oom_milp.errors import InputError
+from oom_milp.pomdp import POMDP, Reward, Sizes
+from oom_milp.pomdp.episodes import Episodes, EpisodeTree
+from oom_milp.sets.classes import ParametricClass
+from oom_milp.sets.classes.layout import unflatten
+
+AT_AN_END = 1e-12  # of a parameter's interval
+
+
+class GridPoint(NamedTuple):
+    """Grid `level` cuts each parameter's interval into 2^level equal parts, and `ticks` counts them."""
+
+    level: int
+    ticks: tuple[int, ...]
+
+
+def mixed(evidence: Sequence[float] | np.ndarray) -> float:
+    """ln Q(data), where Q is the mean of predictors with this evidence."""
+    return float(np.logaddexp.reduce(evidence)) - math.log(len(evidence))
+
+
+def dirichlet_evidence(data: Episodes, sizes: Sizes, reward: Reward) -> float:
+    """ln Q(data), where each history has its own Dirichlet(1/2) prior on what is seen next."""
+    from scipy.special import gammaln
+
+    def extended(history: np.ndarray, column: np.ndarray) -> np.ndarray:
+        kinds, index = np.unique(column, return_inverse=True)
+        return np.unique(history * len(kinds) + index, return_inverse=True)[1]
+
+    total, history = 0.0, np.zeros(len(data.counts), int)
+    for h, shown in enumerate(data.observations.T):
+        outcomes = sizes.observations
+        if h:
+            history = extended(history, data.actions[:, h - 1])
+        visits = np.bincount(history, data.counts)
+        history = extended(history, shown)
+        if h and data.rewards is not None and reward.transition is not None:
+            history = extended(history, data.rewards[:, h - 1])
+            outcomes *= max(len(np.unique(table)) for table in reward.transition[h - 1])
+        total += (gammaln(np.bincount(history, data.counts) + 0.5) - gammaln(0.5)).sum()
+        total -= (gammaln(visits + outcomes / 2) - gammaln(outcomes / 2)).sum()
+    return float(total)
+
+
+def candidate_evidence(data: Episodes, candidates: POMDP) -> float:
+    """ln Q(data), where Q is the mean of a batch of models."""
+    return mixed(EpisodeTree(data).log_likelihood(candidates))
+
+
+def grid_evidence(data: Episodes, models: ParametricClass, reward: Reward, points: Sequence[GridPoint]) -> np.ndarray:
+    """For each point, a lower bound on ln Q(data), where Q mixes ever finer grids over the parameters.
+
+    Grid j has the weight 1 / ((j + 1) (j + 2)), which its points share equally. One term of a mixture bounds it from
+    below, so the data may choose the term.
+    """
+    (low, high), (offset, slope) = models.parameter_bounds, models.affine_map
+    for level, ticks in points:
+        if level not in range(64) or len(ticks) != len(low) or not all(0 <= tick <= 2**level for tick in ticks):
+            raise InputError("grid_point is no point of the class's grids")
+    levels = np.array([point.level for point in points], float)
+    places = np.array([point.ticks for point in points], float).reshape(len(points), len(low)) / 2 ** levels[:, None]
+    # A point may lie outside the simplex. Any fixed way back to a model gives a predictor.
+    tables = unflatten(np.maximum(offset + (low + (high - low) * places) @ slope.T, 0), models.sizes)
+    initial, transition, emission = (table / table.sum(-1, keepdims=True) for table in tables)
+    costs = (high > low).sum() * np.log(2**levels + 1) + np.log((levels + 1) * (levels + 2))
+    return EpisodeTree(data).log_likelihood(POMDP(initial, transition, emission, reward)) - costs
+
+
+def best_grid_point(data: Episodes, models: ParametricClass, reward: Reward, fit: np.ndarray) -> GridPoint:
+    """Of the points next to `fit`, whose parameters are scaled to [0, 1]. A poor fit only widens the set."""
+    interior, points = (fit > AT_AN_END) & (fit < 1 - AT_AN_END), []
+    for level in range(data.total.bit_length() + 1):
+        nearest = np.round(fit * 2**level)
+        # Landing on an end of an interval may make an episode impossible.
+        inner = np.where(interior, np.clip(nearest, 1, 2**level - 1), nearest)
+        points += [GridPoint(level, tuple(map(int, ticks))) for ticks in (nearest, inner)]
+    return points[int(grid_evidence(data, models, reward, points).argmax())]

@@ -1,0 +1,48 @@
+"""From the episodes so far to the next likelihood set."""
+
+from __future__ import annotations
+
+import math
+
+from oom_milp.pomdp.checks import LARGEST_NUMBER
+from oom_milp.sets.classes import FiniteClass, ParametricClass
+from oom_milp.sets.likelihood import predictors
+from oom_milp.sets.likelihood.predictors import GridPoint
+from oom_milp.sets.likelihood.set import LikelihoodSet
+from oom_milp.sets.problem import Problem
+from oom_milp.sets.rule import Data
+from oom_milp.sets.space import Clock, ParameterSpace
+from oom_milp.sets.space.fit import fitted_point
+
+
+def likelihood_set(data: Data) -> LikelihoodSet:
+    point = fitted_grid_point(data) if uses_grid(data) else None
+    return LikelihoodSet(data.episodes, threshold(data, point), point)
+
+
+def uses_grid(data: Data) -> bool:
+    return isinstance(data.models, ParametricClass) and data.settings.predictor == "mixture" and data.episodes.total > 0
+
+
+def fitted_grid_point(data: Data) -> GridPoint:
+    """The grid point with the most evidence, of those next to the best fit."""
+    assert isinstance(data.models, ParametricClass)
+    problem = Problem(data.models, data.reward, LikelihoodSet(data.episodes, 0))
+    fit = fitted_point(ParameterSpace(problem, data.models, Clock(data.time_limit)), data.seed, data.start)
+    return predictors.best_grid_point(data.episodes, data.models, data.reward, fit)
+
+
+def threshold(data: Data, point: GridPoint | None) -> float:
+    """ln Q(episodes) - ln(1 / delta), rounded down. Any grid point gives a valid threshold."""
+    episodes, models, scale = data.episodes, data.models, min(data.settings.radius_scale, LARGEST_NUMBER)
+    allowance = min(-math.log(data.delta) * scale**2, LARGEST_NUMBER / 2)
+    if not episodes.total:
+        return -allowance
+    evidence = [predictors.dirichlet_evidence(episodes, data.sizes, data.reward)]
+    if isinstance(models, ParametricClass) and uses_grid(data) and point is not None:
+        evidence.append(float(predictors.grid_evidence(episodes, models, data.reward, [point])[0]))
+    if isinstance(models, FiniteClass) and data.settings.predictor == "mixture":
+        evidence.append(predictors.candidate_evidence(episodes, models.batch(data.reward)))
+    mixed = predictors.mixed(evidence)
+    rounding = 1e-14 * (abs(mixed) + episodes.total * data.sizes.horizon * math.log1p(episodes.total))
+    return math.floor((mixed - allowance - rounding) * 1e6) / 1e6

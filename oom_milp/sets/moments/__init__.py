@@ -1,0 +1,1 @@
+"""OOM-UCB's confidence set: its constraints, its probes, its radii, and its fields in a file."""

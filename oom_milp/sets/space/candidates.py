@@ -1,0 +1,57 @@
+"""The points of a finite class: the candidates' indices."""
+
+from __future__ import annotations
+
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from oom_milp.pomdp import POMDP, Reward
+from oom_milp.sets.classes import FiniteClass
+from oom_milp.sets.problem import Problem
+from oom_milp.sets.space.measured import TIE, Clock, Space
+from oom_milp.sets.statement.statement import Measures
+
+
+@lru_cache(maxsize=4)
+def _known_values(models: FiniteClass, reward: Reward) -> np.ndarray:
+    """NaN until needed. A run may plan after every episode, and no data change a candidate's optimal value."""
+    return np.full(len(models.candidates), np.nan)
+
+
+class CandidateSpace(Space):
+    def __init__(self, problem: Problem, models: FiniteClass, clock: Clock | None = None) -> None:
+        super().__init__(problem, clock)
+        self.models, self.points = models, np.arange(len(models.candidates))
+        self._batch = models.batch(problem.reward, problem.names)
+
+    def model(self, points: Any) -> POMDP:
+        return self._batch.pick(points)
+
+    @cached_property
+    def measures(self) -> Measures:
+        """Of every candidate, whatever the time: no answer can do without them."""
+        return CandidateSpace(self.problem, self.models).measure(self.points)
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """The candidates that are in the set up to rounding."""
+        return np.flatnonzero(~self.statement.excess(self.measures).any(1))
+
+    def is_member(self, point: int) -> bool:
+        """For one of `members`. Where rounding could decide, exact arithmetic does."""
+        plainly = (self.measures.margins[point] > self.statement.tolerances[self.measures.owners]).all()
+        return bool(plainly) or self.statement.contains_exactly(self.model(point).exact())
+
+    def best_fits(self) -> np.ndarray:
+        """The candidates with the least misfit, among those that keep what was known before the data."""
+        broken = self.statement.excess(self.measures)[:, self.is_prior(self.measures)].any(1)
+        misfits = self.measures.misfit if broken.all() else np.where(broken, np.inf, self.measures.misfit)
+        return np.flatnonzero(misfits <= misfits.min() + TIE)
+
+    def optimal_values(self, points: np.ndarray) -> np.ndarray:
+        values = _known_values(self.models, self.problem.reward)
+        if len(unknown := points[np.isnan(values[points])]):
+            values[unknown] = super().optimal_values(unknown)
+        return values[points]

@@ -1,0 +1,64 @@
+"""The best fit in a parametric class: the best end of a few local solves. It need not be in the confidence set."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+
+from oom_milp.pomdp import POMDP
+from oom_milp.sets.space.measured import TIE, OutOfTime
+from oom_milp.sets.space.parameters import ParameterSpace
+
+RANDOM_STARTS, DRAWS_PER_START = 3, 16
+BROKEN = 1e9  # more than any misfit
+
+
+def fitted_point(space: ParameterSpace, seed: int | np.random.Generator, start: POMDP | None) -> np.ndarray:
+    """Out of time, it is the best so far. Parameters that the data say nothing about are at their centre."""
+    polytope, latest = space.polytope, [space.polytope.centre]
+
+    def misfit_and_priors(points: np.ndarray) -> np.ndarray:
+        latest[0] = points[0].real
+        space.clock.check()
+        measures = space.measure(points)
+        return np.column_stack([measures.misfit, space.room(measures)[:, space.is_prior(measures)]])
+
+    ends, known = [polytope.centre], [] if start is None else [space.nudged(polytope.locate(start))]
+    try:
+        drawn = polytope.draw(np.random.default_rng(seed), RANDOM_STARTS * DRAWS_PER_START)
+        starts = [*known, *drawn[np.argsort(_badness(space, drawn), kind="stable")[: 1 if known else RANDOM_STARTS]]]
+        if _badness(space, polytope.centre[None])[0] < BROKEN:
+            starts.insert(0, polytope.centre)
+        for point in starts:
+            ends.append(space.minimize(misfit_and_priors, point, TIE / 10))
+    except OutOfTime:
+        ends += [*latest, *known]
+    badness = np.concatenate([_badness(space, end[None]) for end in ends])
+    best = ends[np.flatnonzero(badness <= badness.min() + TIE)[0]]
+    with suppress(OutOfTime):
+        return _centred(space, best, badness.min() + 2 * TIE)
+    return best
+
+
+def _badness(space: ParameterSpace, points: np.ndarray) -> np.ndarray:
+    """The misfit, except that a point which breaks what was known before the data is worse than all others."""
+    measures = space.measure(points)
+    broken = space.statement.excess(measures)[:, space.is_prior(measures)].max(1, initial=0)
+    return np.where(space.polytope.holds(points), np.where(broken > 0, BROKEN * (1 + broken), measures.misfit), np.inf)
+
+
+def _centred(space: ParameterSpace, point: np.ndarray, worst: float) -> np.ndarray:
+    """`point`, with each parameter at its centre if that leaves the misfit under `worst`."""
+    centre, alone = space.polytope.centre, np.eye(len(point), dtype=bool)
+    if not len(point):
+        return point
+    space.clock.check()
+    idle = space.measure(np.where(alone, centre, point)).misfit <= worst
+    # All at once, since the entries of one row may not be free to move alone; failing that, one by one.
+    for moved in [idle, *alone[idle]]:
+        trial = np.where(moved, centre, point)
+        if (trial != point).any() and _badness(space, trial[None])[0] <= worst:
+            point = trial
+        space.clock.check()
+    return point
