@@ -58,6 +58,17 @@ def inverse(matrix: np.ndarray) -> np.ndarray:
     return table[:, size:]
 
 
+def determinant(matrix: np.ndarray) -> Rational:
+    """By elimination on the first row whose first entry is not 0."""
+    if not matrix.size:
+        return mpq(1)
+    row = next((i for i, entry in enumerate(matrix[:, 0]) if entry), None)
+    if row is None:
+        return mpq(0)
+    rest = np.delete(matrix - np.outer(matrix[:, 0], matrix[row] / mpq(matrix[row, 0])), row, 0)
+    return (-1) ** row * matrix[row, 0] * determinant(rest[:, 1:])
+
+
 def is_semidefinite(matrix: np.ndarray) -> bool:
     """Whether a symmetric rational matrix is positive semidefinite, by Schur complements."""
     while matrix.size:

@@ -39,6 +39,10 @@ class Basis(NamedTuple):
     def vector(self, coordinates: Sequence[Expr] | np.ndarray) -> list[Expr]:
         return [dot(row, coordinates) for row in self.vectors]
 
+    def weights(self, payoff: Sequence[Expr]) -> list[Expr]:
+        """What each coordinate adds to the sum of payoff[o] * vector[o]."""
+        return [dot(payoff, column) for column in self.vectors.T]
+
 
 def _rationals(choice: BasisChoice) -> np.ndarray:
     return np.array([[mpq(entry) for entry in vector] for vector in choice], object)

@@ -10,6 +10,8 @@ import numpy as np
 from oom_milp.errors import InputError
 from oom_milp.formulation.candidates import Candidates
 from oom_milp.formulation.confidence import Constraints
+from oom_milp.formulation.emission_range import EmissionRange
+from oom_milp.formulation.frequencies import FrequencyIntervals
 from oom_milp.formulation.histories import OperatorProducts
 from oom_milp.formulation.operators import SquareOperators, TallOperators
 from oom_milp.formulation.policy import BackwardInduction
@@ -29,12 +31,14 @@ REFORMULATIONS: dict[str, type[Reformulation]] = {
         LastStateShown,
         UnknownEntries,
         TwoByTwo,
+        EmissionRange,
         SortedStates,
         SquareOperators,
         TallOperators,
         StateProbabilities,
         OperatorProducts,
         Constraints,
+        FrequencyIntervals,
         BackwardInduction,
     )
 }

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from oom_milp.formulation.basis import BasisChoice, fitted_bases
 from oom_milp.formulation.candidates import Candidates
 from oom_milp.formulation.chain import Formulation
 from oom_milp.formulation.confidence import Constraints
+from oom_milp.formulation.emission_range import EmissionRange
+from oom_milp.formulation.frequencies import FrequencyIntervals
 from oom_milp.formulation.histories import OperatorProducts
 from oom_milp.formulation.operators import SquareOperators, TallOperators
 from oom_milp.formulation.policy import BackwardInduction
@@ -24,6 +28,7 @@ from oom_milp.sets.statement.quantities import Probability
 BASIS_GRID, POWER_STEPS = 256, 8
 SAMPLE_SIZE = 10**6  # frequencies are turned back into counts of this many, to fit a basis
 WIDE_IF_STATIONARY, WIDE_IF_STEPWISE = 0.15, 0.4  # radii of the operators' balls
+LARGEST_ALLOWANCE = 0.5  # a larger divergence from a frequency rules out little
 PENALTY = 100  # rewards that range this many times as far as the optimal value can
 
 
@@ -42,19 +47,22 @@ def choose_formulation(problem: Problem) -> Formulation:
     uses_operators, shown = "operators" in statement.operations, statement.alpha == 1
     add(LastStateShown())
     samples = _samples(problem)
-    # Where a set speaks of the first observation alone, it has operators only if they come in closed form.
-    by_operators = samples is not None and S == O == 2 and not shown and add(TwoByTwo(_bases(problem, samples)))
+    bases = () if samples is None else _bases(problem, samples)
+    by_operators = not shown and (add(TwoByTwo(bases)) or add(EmissionRange(bases)))
     if not by_operators:
         add(UnknownEntries(whole_emissions=shown))
         add(SortedStates())
-        if uses_operators and samples is not None:
-            add((SquareOperators if S == O else TallOperators)(_bases(problem, samples)))
+        if uses_operators:
+            add((SquareOperators if S == O else TallOperators)(bases))
             # The data pin the operators. They pin the states' probabilities too only if the emissions are known.
             by_operators = any(entry.slopes for entry in models.emission.flat)
     by_operators = by_operators and add(OperatorProducts())
     if not by_operators:
         add(StateProbabilities())
     add(Constraints(cut=not by_operators, across_steps=models.stationary))
+    intervals = FrequencyIntervals(not by_operators, models.stationary, ())
+    telling = (place for place, each in enumerate(intervals.outcomes(problem)) if each.allowance < LARGEST_ALLOWANCE)
+    add(replace(intervals, kept=tuple(telling)))
     wide = (statement.operator_radius or 0) >= (WIDE_IF_STATIONARY if models.stationary else WIDE_IF_STEPWISE)
     # Caps help where the data pin the operators little. Elsewhere they only slow the search.
     add(BackwardInduction(capped=not by_operators or S < O or wide, barred=_bars_pay(problem, models)))
@@ -78,8 +86,11 @@ def _samples(problem: Problem) -> list[np.ndarray] | None:
     for logs in statement.constraints:
         if isinstance(logs, LogSum) and isinstance(logs.terms, Probability) and len(logs.terms):
             counts = np.round(logs.weights.floats / logs.total * SAMPLE_SIZE).astype(int)
-            for step, seen in zip(samples, logs.terms.detail.observations.T, strict=False):
-                step.append((counts @ np.eye(O, dtype=int)[seen])[None])
+            seen, played, *_ = logs.terms.detail
+            for h, step in enumerate(samples[: seen.shape[1]]):
+                before = played[:, h - 1] * O + seen[:, h - 1] if h else 0
+                step.append(np.zeros((problem.sizes.actions * O, O), int))
+                np.add.at(step[-1], (before, seen[:, h]), counts)
     has_data = any(len(step) > 1 for step in samples) or "first_law" in statement.operations
     return [np.vstack(step) for step in samples] if has_data else None
 

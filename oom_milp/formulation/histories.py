@@ -51,7 +51,7 @@ class OperatorBelief:
         if len(payoff) <= 2 or min(payoff) == max(payoff):
             return dot(payoff, self.after(o, a).chances)
         operators, writer, history = self.operators, self.writer, (*self.history, o, a)
-        on_mass, *on_axes = (dot(payoff, column) for column in operators.bases[self.h + 1].vectors.T)
+        on_mass, *on_axes = operators.bases[self.h + 1].weights(payoff)
         row = [dot(on_axes, column) for column in operators.steps[self.h][a, o, 1:].T]
         expected = writer.define("last_reward", history, dot([on_mass, *row], [self.chances[o], *self.coordinates]))
         writer.imply("at_least", history, 0, expected - dot([min(payoff)], [self.chances[o]]), None)

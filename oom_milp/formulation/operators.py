@@ -14,6 +14,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ PSEUDOINVERSE_PRIORITY = 0.1  # for branching: it is known only once the emissio
 class Operators:
     first: list[Expr]  # the coordinates of b_0
     steps: list[np.ndarray]  # [h][a, o, i, j]: coordinate i of B(a, o) times basis vector j
-    bases: list[Basis]
+    bases: list[Any]  # each a `Basis`, or something that has its `limits`, `vector` and `weights`
 
     def times(self, writer: Writer, index: Index, h: int, vectors: np.ndarray) -> np.ndarray:
         """[k, a, o, next o, p]: step h's operators times known vectors, whose coordinates are vectors[k, a, j, p]."""
@@ -63,6 +64,46 @@ def by_observation(writer: Writer, h: int, moment: np.ndarray, basis: Basis) -> 
         return writer.define("B", (h, a, o, i, j), dot(basis.vectors[o], moment[a, :, i, j]))
 
     return table(moment.shape, entry)
+
+
+def square_moments(
+    writer: Writer, h: int, u: np.ndarray, f: np.ndarray, limits: Any, next_limits: Any, largest_x: np.ndarray
+) -> np.ndarray:
+    """As K W; see `SquareOperators`. The limits bound u and f, and largest_x[j] bounds |x[:, j]|_2."""
+    A, S, _ = f.shape
+
+    def interpolate(name: str, index: Index, values: Sequence[Expr], largest: Expr) -> list[Expr]:
+        ends = [constant(root_above(S)) * largest * norm for norm in largest_x]
+        row = [writer.variable(name, (*index, j), -end, end, implicit=True) for j, end in enumerate(ends)]
+        for s in range(S):
+            writer.require(f"{name}_fits", (*index, s), 0, dot(row, u[s]) - values[s], 0)
+        return row
+
+    W = table((S, S, S), lambda l, m, j: int(l + m == j))  # right where l or m is 0
+    for l in range(1, S):
+        for m in range(1, l + 1):
+            W[l, m] = W[m, l] = interpolate("W", (h, l, m), [row[l] * row[m] for row in u], limits[l] * limits[m])
+    moment = table((A, S, S, S), lambda a, l, i, j: int(l == j))  # right where i is 0
+    for a in range(A):
+        for i in range(1, S):
+            K = interpolate("K", (h, a, i), list(f[a, :, i]), next_limits[i])
+            for l, j in np.ndindex(S, S):
+                moment[a, l, i, j] = writer.define("moment", (h, a, l, i, j), dot(K, W[l, :, j]))
+    return moment
+
+
+def square_values(u: np.ndarray, f: np.ndarray, x: np.ndarray) -> dict[str, np.ndarray]:
+    """Those of the variables of `square_moments`."""
+    return {"W": (u.T[:, None] * u.T) @ x, "K": f.swapaxes(1, 2) @ x}
+
+
+def two_state_moments(writer: Writer, h: int, u: list[Expr], lines: list[tuple[Expr, Expr]]) -> np.ndarray:
+    """In closed form, where each action's f is level + slope * u; see `TwoByTwo`."""
+    product = writer.define("u_product", (h,), u[0] * u[1])
+    moment = table((len(lines), 2, 2, 2), lambda a, l, i, j: int(l == j))
+    for a, (level, slope) in enumerate(lines):
+        moment[a, :, 1] = [[level, slope], [-slope * product, level + slope * u[0] + slope * u[1]]]
+    return moment
 
 
 def distinct_moves(problem: Problem) -> range:
@@ -145,30 +186,12 @@ class SquareOperators(_FromTables):
     def _step(
         self, writer: Writer, h: int, u: np.ndarray, f: np.ndarray, bases: list[Basis], inverse_alpha: Expr
     ) -> np.ndarray:
-        (A, S, O), (basis, after) = f.shape, bases
-
-        def interpolate(name: str, index: Index, values: Sequence[Expr], largest: Expr) -> list[Expr]:
-            limits = [constant(root_above(S)) * largest * inverse_alpha * norm for norm in basis.norms]
-            row = [writer.variable(name, (*index, j), -limit, limit, implicit=True) for j, limit in enumerate(limits)]
-            for s in range(S):
-                writer.require(f"{name}_fits", (*index, s), 0, dot(row, u[s]) - values[s], 0)
-            return row
-
-        W = table((O, O, O), lambda l, m, j: int(l + m == j))  # right where l or m is 0
-        for l in range(1, O):
-            for m in range(1, l + 1):
-                products = [row[l] * row[m] for row in u]
-                W[l, m] = W[m, l] = interpolate("W", (h, l, m), products, basis.limits[l] * basis.limits[m])
-        moment = table((A, O, O, O), lambda a, l, i, j: int(l == j))  # right where i is 0
-        for a in range(A):
-            for i in range(1, O):
-                K = interpolate("K", (h, a, i), list(f[a, :, i]), after.limits[i])
-                for l, j in np.ndindex(O, O):
-                    moment[a, l, i, j] = writer.define("moment", (h, a, l, i, j), dot(K, W[l, :, j]))
+        basis, after = bases
+        moment = square_moments(writer, h, u, f, basis.limits, after.limits, basis.norms * inverse_alpha)
         return by_observation(writer, h, moment, basis)
 
     def _implicit(self, u: np.ndarray, f: np.ndarray, x: np.ndarray) -> dict[str, np.ndarray]:
-        return {"W": (u.T[:, None] * u.T) @ x, "K": f.swapaxes(1, 2) @ x}
+        return square_values(u, f, x)
 
 
 @dataclass(frozen=True)

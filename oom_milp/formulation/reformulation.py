@@ -33,7 +33,8 @@ class Stage(IntEnum):
     OPERATORS = 3
     HISTORIES = 4
     CONFIDENCE = 5
-    POLICY = 6
+    FREQUENCIES = 6
+    POLICY = 7
 
 
 @dataclass

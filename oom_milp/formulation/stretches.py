@@ -43,6 +43,20 @@ class Stretch(NamedTuple):
             return self._replace(paid_by=None), self.paid_by[0]
         return (self._replace(moves=self.moves[:-1]), self.moves[-1].action) if self.moves else (None, None)
 
+    def events(self) -> list[Stretch]:
+        """Its beginnings, shortest first, and itself. Each adds one event that is not certain."""
+        if self.origin is not None and not self.moves and not self.paid_by:
+            return []
+        before = self.before()[0]
+        return [self] if before is None else [*before.events(), self]
+
+    def overlaps(self, other: Stretch) -> bool:
+        """Whether two stretches that differ only in their last event can both occur."""
+        if self.paid_by or not self.moves or self.moves[-1].observation != other.moves[-1].observation:
+            return False
+        first, second = self.moves[-1].paying, other.moves[-1].paying
+        return first is None or second is None or bool((np.array(first) & second).any())
+
     def chance(self, belief: Any) -> Expr:
         """Its probability, given the belief before the episode's first observation."""
         o = self.first
@@ -95,14 +109,8 @@ def empirical_chances(weights: dict[Stretch, Rational]) -> list[Rational]:
     """Each stretch's probability under the law that fits these weights best."""
     occurred, offered = Counter[Any](), Counter[Any]()
 
-    def events(stretch: Stretch | None) -> Iterator[tuple[Stretch, Any]]:
-        while stretch is not None and (stretch.origin is None or stretch.moves or stretch.paid_by):
-            before = stretch.before()
-            yield stretch, before
-            stretch = before[0]
-
     for stretch, weight in weights.items():
-        for event, condition in events(stretch):
+        for event in stretch.events():
             occurred[event] += weight
-            offered[condition] += weight
-    return [math.prod((mpq(occurred[e]) / offered[c] for e, c in events(each)), start=mpq(1)) for each in weights]
+            offered[event.before()] += weight
+    return [math.prod((mpq(occurred[e]) / offered[e.before()] for e in s.events()), start=mpq(1)) for s in weights]

@@ -66,12 +66,11 @@ class SortedStates(Reformulation):
                 writer.require("order", (h, s), 0, chances[s - 1] - chances[s], None)
 
     def representative(self, problem: Problem, answer: np.ndarray) -> np.ndarray:
-        return sorted_by(problem, answer, np.eye(problem.sizes.observations, dtype=int)[:1])
+        return sorted_by(problem, answer, problem.models.model(answer, problem.reward).emission[:, 0, :, 0])
 
 
-def sorted_by(problem: Problem, answer: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The answer with each step's states in falling order of emission . weights[h]."""
+def sorted_by(problem: Problem, answer: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """The answer with each step's states in falling order of keys[h, s]."""
     assert isinstance(problem.models, ParametricClass)
     member = problem.models.model(answer, problem.reward)
-    keys = (member.emission[:, 0] * weights[:, None]).sum(2)
     return problem.models.unknown_entries(member.relabelled(np.argsort(-keys, kind="stable")))

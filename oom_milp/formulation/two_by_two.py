@@ -9,7 +9,13 @@ import numpy as np
 from gmpy2 import mpq
 
 from oom_milp.formulation.basis import BasisChoice, are_bases, bases_in
-from oom_milp.formulation.operators import Operators, by_observation, distinct_moves, operator_numbers
+from oom_milp.formulation.operators import (
+    Operators,
+    by_observation,
+    distinct_moves,
+    operator_numbers,
+    two_state_moments,
+)
 from oom_milp.formulation.reformulation import Draft, Point, Reformulation, Stage
 from oom_milp.formulation.symmetry import SortedStates, is_symmetric
 from oom_milp.formulation.tables import EMISSION_PRIORITY
@@ -75,16 +81,15 @@ class TwoByTwo(Reformulation):
         steps, steepest = [], 1 if models.stationary else draft.data["inverse_alpha"]
         for h in distinct_moves(draft.problem):
             u = [writer.define("u", (h, s), shown[h][s] - centres[h]) for s in range(2)]
-            product = writer.define("u_product", (h,), u[0] * u[1])
-            moment = table((A, 2, 2, 2), lambda a, l, i, j: int(l == j))
+            lines = []
             for a in range(A):
                 slope = tables.variable("slope", (h, a), -steepest, steepest)
                 level = tables.variable("level", (h, a), -1 - steepest, 1 + steepest)
                 for s in range(2):
                     chance = centres[h + 1] + level + slope * u[s]
                     mixes("ahead", (h, a, s), chance, h + 1, models.transition[h, a, s, 0])
-                moment[a, :, 1] = [[level, slope], [-slope * product, level + slope * u[0] + slope * u[1]]]
-            steps.append(by_observation(writer, h, moment, bases[h]))
+                lines.append((level, slope))
+            steps.append(by_observation(writer, h, two_state_moments(writer, h, u, lines), bases[h]))
 
         start = [1, writer.define("first_coordinate", (), first - centres[0])]
         draft.operators = Operators(start, steps * (H - 1) if models.stationary else steps, bases)

@@ -45,6 +45,7 @@ class Template:
         self._known: dict[Any, int] = {}
         self._implicit: list[int] = []
         self._priorities: list[tuple[int, float]] = []
+        self._guesses: list[tuple[int, float]] = []
         self._required: list[tuple[int, list[Form], list[Form]]] = []
         constraints = list(model.component_data_objects(pyo.Constraint, active=True))
         objectives = list(model.component_data_objects(pyo.Objective, active=True))
@@ -105,6 +106,8 @@ class Template:
                 if key in notes.implicit:
                     self._implicit.append(quantity)
                 self._priorities.append((quantity, notes.priorities.get(key, 1)))
+                if variable.value is not None:
+                    self._guesses.append((quantity, variable.value))
             self._drafts[quantity].name = notes.names.get(key) or variable.local_name
             self._bound(quantity, *(variable.bounds if variable.is_binary() else (variable.lower, variable.upper)))
             self._known[key] = quantity
@@ -192,6 +195,7 @@ class Template:
             required=tuple(Row(q, *ends(lows, highs)) for q, lows, highs in self._required),
             implicit=tuple(self._implicit),
             priorities=tuple(self._priorities),
+            guesses=tuple(self._guesses),
             outputs=self._outputs,
             names=tuple(draft.name for draft in self._drafts),
         )

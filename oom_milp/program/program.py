@@ -63,7 +63,8 @@ class Program:
     implicit: tuple[int, ...]  # free quantities that the required equations fix, and enter linearly
     outputs: tuple[tuple[int, int], ...]  # the answer, as ratios of quantities
     names: tuple[str, ...]
-    priorities: tuple[tuple[int, float], ...] = ()  # for splitting free quantities; 1 where none is given
+    priorities: tuple[tuple[int, float], ...] = ()  # for branching on free quantities; 1 where none is given
+    guesses: tuple[tuple[int, float], ...] = ()  # likely values of some of those
 
     def summary(self) -> dict[str, int]:
         kinds = Counter(quantity.kind for quantity in self.quantities[1:])

@@ -93,24 +93,33 @@ class Writer:
         return self._components[name]
 
     def variable(
-        self, name: str, index: Index, low: Expr, high: Expr, implicit: bool = False, priority: float = 1
+        self,
+        name: str,
+        index: Index,
+        low: Expr,
+        high: Expr,
+        implicit: bool = False,
+        priority: float = 1,
+        guess: float | None = None,
     ) -> Expr:
         """A variable. An implicit one is fixed by equations, in which it is linear once the others are known.
 
-        `priority` weighs the search's choice of where to branch; with 0 it never branches there.
+        `priority` weighs the search's choice of where to branch; with 0 it never branches there, and with infinity
+        it does so before anything else. Local solves first try the value `guess`.
         """
         self.notes.variables += 1
         require_room(self.notes.variables)
         self.notes.check_in()
         variable = self._component(name, pyo.Var, dense=False)[index or 0]
         variable.bounds = low, high
+        variable.set_value(guess, skip_validation=True)
         self.notes.priorities[id(variable)], self.notes.names[id(variable)] = priority, variable_name(name, index)
         if implicit:
             self.notes.implicit.add(id(variable))
         return variable
 
-    def binary(self, name: str, index: Index, priority: float = 1) -> Expr:
-        variable = self.variable(name, index, 0, 1, priority=priority)
+    def binary(self, name: str, index: Index, priority: float = 1, guess: float | None = None) -> Expr:
+        variable = self.variable(name, index, 0, 1, priority=priority, guess=guess)
         variable.domain = pyo.Binary
         return variable
 

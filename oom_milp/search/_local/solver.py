@@ -41,7 +41,7 @@ class LocalSolver:
         self.binary = graph.kind[self.free] == BINARY
         self.moving = ~self.implicit & ~self.binary & (self.low < self.high)
         self.unit = graph.unit[self.free][self.moving]
-        self.evaluations = 0
+        self.guesses, self.evaluations = dict(program.guesses), 0
 
         # Each is (quantity, sign, end), for sign * (quantity - end).
         equations = [(q, 1, low) for q, low, high in program.required if low == high]
@@ -129,9 +129,10 @@ class LocalSolver:
         return self.evaluation.values.copy()
 
     def central_point(self, random: np.random.Generator) -> np.ndarray:
-        """Quantities, of which only the free ones are set: at random, away from the ends."""
+        """Quantities, of which only the free ones are set: the guesses, and others at random, away from the ends."""
         values = np.zeros(len(self.graph.kind))
         values[self.free] = self.low + (self.high - self.low) * random.uniform(0.2, 0.8, len(self.free))
+        values[list(self.guesses)] = list(self.guesses.values())
         return values
 
     def answer(self, values: np.ndarray) -> np.ndarray:

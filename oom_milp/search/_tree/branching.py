@@ -41,8 +41,8 @@ class Scores(NamedTuple):
 
 
 def count_unknowns(program: Program, graph: Graph) -> int:
-    """The free quantities and binaries, but for the constant 1 those that equations fix, and mere auxiliaries."""
-    auxiliary = sum(priority == 0 for _, priority in program.priorities)
+    """The free quantities and binaries, but for the constant 1 those that equations fix, auxiliaries and cases."""
+    auxiliary = sum(priority in (0, np.inf) for _, priority in program.priorities)
     return int((graph.kind <= BINARY).sum()) - 1 - len(program.implicit) - auxiliary
 
 
@@ -50,7 +50,7 @@ def new_scores(program: Program, graph: Graph) -> Scores:
     low, high = root_box(program)
     priority = np.where(graph.kind <= BINARY, 1 / (high - low + NARROWEST * graph.unit), 0)
     for q, factor in program.priorities:
-        priority[q] *= factor
+        priority[q] *= factor if np.isfinite(factor) else 1
     dual, sensitivity, as_operand, total = np.zeros((4, len(graph.kind)))
     other_priority = min(1.0, count_unknowns(program, graph) / FEW) ** 3
     return Scores(dual, sensitivity, as_operand, total, priority, other_priority, bool(program.implicit))

@@ -56,7 +56,7 @@ class Outcome(NamedTuple):
     at: float
     pivots: int
     work: float
-    point: np.ndarray  # the relaxation's optimum
+    point: np.ndarray | None  # the relaxation's optimum, if it was solved
     record: bytes
 
 
@@ -90,6 +90,7 @@ class Search:
         self._frontier, self._float_limit = Frontier(self.root, self.graph.objective), FloatLimit()
         self._spaces = [new_workspace(self.program, self.graph, self.halt.flag) for _ in range(THREADS)]
         self._prices, self._box_work, self._work_limit = prices_of(self.graph, self.local), 0.0, math.inf
+        self._cases = [q for q, priority in self.program.priorities if priority == math.inf]
         self._pivots = self._next_exploration = self._fruitless = 0
 
     @property
@@ -189,8 +190,8 @@ class Search:
                 except IndexError:
                     return
                 outcome = outcomes[place] = self._visit(node, space, cutoff, budget, leads=place == 0, due=due)
-                if due and place == 0 and outcome.quantity != CLOSED:
-                    self._explore(outcome)
+                if due and place == 0 and outcome.quantity != CLOSED and outcome.point is not None:
+                    self._explore(outcome.point, outcome.box)
 
         self.halt.wait([pool.submit(visit_all, space) for space in self._spaces[: len(nodes)]])
         for _, outcome in sorted(outcomes.items()):
@@ -200,18 +201,19 @@ class Search:
             if self.write:
                 self.write(outcome.record)
             if outcome.quantity == NO_BRANCH:
+                assert outcome.point is not None
                 self.improve(outcome.point)
                 self._frontier.abandon(outcome.box)
             elif outcome.quantity != CLOSED:
                 self._frontier.branch(outcome.box, outcome.backoff, outcome.quantity, outcome.at)
 
-    def _explore(self, outcome: Outcome) -> None:
+    def _explore(self, optimum: np.ndarray, box: np.ndarray) -> None:
         """Local solves from the relaxation's optimum, and from a random point of the box. Failures delay the next."""
         before = self.best
-        self.improve(outcome.point)
+        self.improve(optimum)
         if not self.stopped():
-            start = self.random.uniform(*np.sort(outcome.box, 0))
-            self.improve(self.local.solve(start, MARGINS[0], self.stopped, outcome.box).values)
+            start = self.random.uniform(*np.sort(box, 0))
+            self.improve(self.local.solve(start, MARGINS[0], self.stopped, box).values)
         self._fruitless = 0 if self.best > before else self._fruitless + 1
         self._next_exploration = self._pivots + PIVOTS_PER_EXPLORATION * (1 + self._fruitless)
 
@@ -220,6 +222,12 @@ class Search:
         graph, prices, box = self.graph, self._prices, node.box()
         box[0, graph.objective] = max(box[0, graph.objective], cutoff)
         space.backoff[:] = node.backoff
+        # Binaries that choose a case are decided first. Their guess likely holds the optimum, so no bound is tried.
+        undecided = [q for q in self._cases if box[1, q] - box[0, q] == 1]
+        if undecided and all(box[0, q] <= self.local.guesses[q] <= box[1, q] for q in self._cases):
+            space.log.used[:] = 0
+            record = encode(node.number, cutoff, space.log, undecided[0], 0.5) if self.write else b""
+            return Outcome(box, space.backoff.copy(), undecided[0], 0.5, 0, prices.node, None, record)
         quantity, at, pivots, solved = tighten_box(graph, box, space, int(min(budget / prices.pivot, UNLIMITED)))
         point, work = space.optimum.copy(), prices.node + pivots * prices.pivot
         if quantity != CLOSED and leads and (due or not solved) and work < budget and not self.halt:
@@ -230,6 +238,8 @@ class Search:
                 point = solution.values
             if not apply_multipliers(graph, box, space, solution.rows):
                 quantity = CLOSED
+        if quantity != CLOSED and (undecided := [q for q in undecided if box[1, q] - box[0, q] == 1]):
+            quantity, at = undecided[0], 0.5
         record = encode(node.number, cutoff, space.log, quantity, at) if self.write else b""
         return Outcome(box, space.backoff.copy(), quantity, at, pivots, work, point, record)
 

@@ -1,0 +1,118 @@
+"""Block `frequencies`: what a bound on the likelihood implies for each history on its own."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from oom_milp.formulation.confidence import Constraints, _factors
+from oom_milp.formulation.reformulation import Draft, Reformulation, Stage
+from oom_milp.formulation.stretches import Stretch
+from oom_milp.program.writer import dot
+from oom_milp.rational import Rational, log_above, root_above
+from oom_milp.sets import LogSum, Problem
+from oom_milp.sets.statement.quantities import Probability
+
+GRID = 2**40  # ends are rounded outward to multiples of its inverse, to keep them short
+
+
+class Outcomes(NamedTuple):
+    """Events that exclude each other, all after the same stretch and action."""
+
+    before: Stretch | None  # None where they begin their stretch
+    weights: dict[Stretch, Rational]
+    allowance: Rational  # the most that the divergence from their frequencies can be
+
+
+@dataclass(frozen=True)
+class FrequencyIntervals(Reformulation):
+    """Each event's chance, given what came before it, lies in an interval round its frequency.
+
+    A log-likelihood is that of the frequencies, less n KL(frequencies | chances) for each set of outcomes that was
+    offered n times. No such term is negative, so in a member each is at most the *slack*: the frequencies'
+    log-likelihood minus the threshold. Merging outcomes cannot raise a divergence, and that of two outcomes is at least
+    (f - p)^2 / (2 v), where v is the largest x (1 - x) between f and p. The products of these intervals bound the
+    probabilities of whole stretches. All these rows are implied. They are written for the sets of outcomes in `kept`.
+    """
+
+    name, stage = "frequency intervals", Stage.FREQUENCIES
+    cut: bool
+    across_steps: bool
+    kept: tuple[int, ...]
+
+    def outcomes(self, problem: Problem) -> list[Outcomes]:
+        return _outcomes(problem, Constraints(self.cut, self.across_steps))
+
+    def applies(self, problem: Problem, earlier: Sequence[Reformulation]) -> bool:
+        if Constraints(self.cut, self.across_steps) not in earlier or list(self.kept) != sorted(set(self.kept)):
+            return False
+        return bool(self.kept) and self.kept[0] >= 0 and self.kept[-1] < len(self.outcomes(problem))
+
+    def numbers(self, problem: Problem) -> dict[str, np.ndarray]:
+        outcomes, ends, rows = self.outcomes(problem), dict[Stretch | None, Any](), []
+        for before, weights, allowance in (outcomes[place] for place in self.kept):
+            total, outer = sum(weights.values()), ends.get(before, (1, 1) if before is None else (0, 1))
+            for event, weight in weights.items():
+                low, high = 1 - _highest(1 - weight / total, allowance), _highest(weight / total, allowance)
+                ends[event] = low * outer[0], high * outer[1]
+                rows.append([low, high, *ends[event]])
+        return {"frequency_ends": np.array(rows, object)}
+
+    def write(self, draft: Draft) -> None:
+        writer = draft.block("frequencies", "Each event's chance, given its history, is near its frequency")
+        outcomes, ends = self.outcomes(draft.problem), enumerate(draft.data["frequency_ends"])
+        for before, weights, _ in (outcomes[place] for place in self.kept):
+            for event, (row, (low, high, least, most)) in zip(weights, ends, strict=False):
+                chance = event.chance(draft.first_belief)
+                writer.imply("between", (row,), least, chance, most)
+                if before is not None:
+                    given = before.chance(draft.first_belief)
+                    writer.imply("at_least", (row,), 0, chance - dot([low], [given]), None)
+                    writer.imply("at_most", (row,), None, chance - dot([high], [given]), 0)
+
+
+def _highest(frequency: Rational, allowance: Rational) -> Rational:
+    """An upper bound on a chance whose divergence from the frequency is at most `allowance`."""
+    f, e = frequency, allowance
+    if f >= mpq(1, 2):
+        high = f + root_above(2 * e * f * (1 - f))
+    else:
+        high = (f + e + root_above(e * e + 2 * e * f * (1 - f))) / (1 + 2 * e)  # where (p - f)^2 = 2 e p (1 - p)
+        high = high if high <= mpq(1, 2) else max(f + root_above(e / 2), mpq(1, 2))
+    return min(mpq(-(-high * GRID // 1), GRID), mpq(1))
+
+
+@lru_cache(maxsize=4)
+def _outcomes(problem: Problem, constraints: Constraints) -> list[Outcomes]:
+    """Of every bound on a likelihood, each after those that lead to it."""
+    found = []
+    for logs in problem.statement.constraints:
+        if isinstance(logs, LogSum) and isinstance(logs.terms, Probability):
+            groups = _exclusive_groups(_factors(problem, logs, constraints))
+            totals = [sum(weights.values()) for _, weights in groups]
+            best = sum(
+                w * log_above(w / n) for (_, weights), n in zip(groups, totals, strict=True) for w in weights.values()
+            )
+            slack = max(best - logs.floor.exact.item(), 0)
+            found += [Outcomes(*group, slack / total) for group, total in zip(groups, totals, strict=True)]
+    return found
+
+
+def _exclusive_groups(factors: dict[Stretch, Rational]) -> list[tuple[Stretch | None, dict[Stretch, Rational]]]:
+    groups: dict[Any, dict[Stretch, Rational]] = defaultdict(lambda: defaultdict(int))
+    for stretch, weight in factors.items():
+        for event in stretch.events():
+            groups[*event.before(), event.paid_by is None][event] += weight
+    exclusive = []
+    for (before, _, _), weights in groups.items():
+        overlaps = any(one.overlaps(other) for one, other in combinations(weights, 2))
+        parts = [{event: weight} for event, weight in weights.items()] if overlaps else [dict(weights)]
+        exclusive += [(None if before is None or not before.events() else before, part) for part in parts]
+    return exclusive
