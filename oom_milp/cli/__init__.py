@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -67,6 +69,8 @@ def build_app() -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     """Run one command, and exit with its status."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small: threads only cost time
+    gc.set_threshold(100_000)  # imports and Pyomo models make many objects that live long, and little garbage
+    atexit.register(gc.freeze)  # spares a last collection over all of them
     try:
         status = _run(arguments)
         print(end="", flush=True)  # a closed pipe may show only now

@@ -7,6 +7,7 @@ import itertools
 import numpy as np
 
 from oom_milp.errors import InputError
+from oom_milp.learning.schedule import Schedule
 from oom_milp.learning.sources import Source
 from oom_milp.pomdp import Policy, Sizes
 from oom_milp.pomdp.episodes import Episodes
@@ -32,8 +33,11 @@ class Experiment:
             _require_few(1 + (H - 1) * A * A)
             self.probes, self.policy_steps, self.nothing = moment_probes(sizes), max(H - 3, 0), ProbeCounts.zeros(sizes)
         else:
-            exploration, self.policy_steps = (H, 0) if name == "action sequences" else (exploration, H)
+            exploration, self.policy_steps = (H, 0) if name == "action sequences" else (exploration, H - 1)
             self.probes, self.nothing = exploring_probes(sizes, exploration), Episodes.of(sizes, [], [], [])
+
+    def schedule(self) -> Schedule:
+        return Schedule(self.policy_steps, by_branch=isinstance(self.nothing, Episodes))
 
     def play(
         self, before: Episodes | ProbeCounts, source: Source, policy: Policy, times: int, rng: np.random.Generator

@@ -1,7 +1,6 @@
 """OOM-UCB: plan optimistically, play the plan's policy with probes, narrow the confidence set, and repeat.
 
-A round lasts as many iterations as were already played with the same probes, and at least one. The visits to any state
-then at most double within a round, so planning once a round costs only a constant factor in the regret.
+The visits to any state at most double within a round, so planning once a round costs only a constant factor in regret.
 Each round depends only on the seed and on the rounds before it, so a run that resumes gives the same result.
 """
 
@@ -9,7 +8,6 @@ from __future__ import annotations
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -81,7 +79,7 @@ class Learner:
         self._truth_in_class = truth is not None and (self.settings.check_truth or not task.models.fault(truth))
         self._optimum = None if truth is None else float(optimal_value(truth))
         self._true_value = cache(lambda policy: None if truth is None else float(policy_value(truth, policy)))
-        self._store, self._played, self._rule_seconds = store, Counter[bytes](), 0.0
+        self._store, self._schedule, self._rule_seconds = store, self._experiment.schedule(), 0.0
         self.rounds: list[Round] = []
         self.on_progress: Callable[[Progress], None] | None = None
         for finished in store.open(self.run, self._first) if store else ():
@@ -105,7 +103,7 @@ class Learner:
 
     def _record(self, finished: Round) -> None:
         self.rounds.append(finished)
-        self._played[finished.policy.key(self._experiment.policy_steps)] += finished.iterations
+        self._schedule.add(finished.policy, finished.iterations)
 
     @one_blas_thread
     def _play_round(self) -> Round:
@@ -118,8 +116,7 @@ class Learner:
         policy = plan.policy or (self.rounds[-1].policy if self.rounds else Policy.of(task.sizes, lambda seen: 0))
         length, after = 0, before
         if plan.status != Status.EMPTY_SET:
-            length = 1 if settings.replan else max(self._played[policy.key(experiment.policy_steps)], 1)
-            length = min(length, settings.iterations - done)
+            length = min(1 if settings.replan else self._schedule.length(policy), settings.iterations - done)
             seen = experiment.play(before.data, self._source, policy, length, Stream.DATA.rng(settings.seed, index))
             began = time.perf_counter()
             data = task.data(seen, settings, Stream.RULE.seed(settings.seed, index), plan.start, RULE_SHARE * seconds)

@@ -16,7 +16,7 @@ from oom_milp.search._jit import ENTRY_POINTS
 from oom_milp.search._processes import start_python
 from oom_milp.search._relaxation.highs import solve_relaxation
 from oom_milp.search._tree.search import Search
-from oom_milp.search._tree.tightening import apply_multipliers, new_workspace, tighten_box
+from oom_milp.search._tree.tightening import apply_multipliers, new_workspace, tighten_box, tighten_operands
 
 _lock = threading.Lock()
 
@@ -50,6 +50,7 @@ def call_every_entry_point() -> None:
     # Not through `sweeps`: Python would wait at exit for its threads, however long they compile.
     search.local.solve(search.local.central_point(search.random), 0.0, search.stopped)
     space = new_workspace(program, graph, halt.flag)
+    tighten_operands(graph, box, space, 1000)
     tighten_box(graph, box, space)
     apply_multipliers(graph, box, space, solve_relaxation(graph, box, space.forms, space.lp.rows, halt, 1000).rows)
 

@@ -40,6 +40,7 @@ class Scratch(NamedTuple):
     trial: np.ndarray
     set_price: np.ndarray  # [set]: the sum of its cuts' multipliers
     matrix: np.ndarray
+    in_order: bool = False  # whether the first violated interval is repaired, and not the worst
 
 
 def new_scratch(graph: Graph) -> Scratch:
@@ -93,7 +94,7 @@ def worst_constraint(
         negligible = NEGLIGIBLE * graph.unit[q]
         excess = max(box[0, q] - values[q], values[q] - box[1, q])
         width = box[1, q] - box[0, q] + forms.implied_width[q] / 10  # so that an equation has one too
-        if excess > worst * width + negligible:
+        if excess > worst * width + negligible and not (scratch.in_order and code >= 0):
             side = 1 if values[q] > box[1, q] else 0
             code, violation, worst = TYPES * q + side, excess, excess / (width + negligible)
         if graph.kind[q] == POSITIVE_PART:

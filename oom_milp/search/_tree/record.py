@@ -9,7 +9,7 @@ import numpy as np
 
 from oom_milp.search._jit import kernel
 from oom_milp.search._relaxation.graph import Graph
-from oom_milp.search._relaxation.rows import Rows, vector_length
+from oom_milp.search._relaxation.rows import CUT, TYPES, Rows, vector_length
 
 MOST_STEPS, MOST_WORDS = 2000, 2**21
 
@@ -19,12 +19,12 @@ class Log(NamedTuple):
     targets: np.ndarray  # [step]
     bounds: np.ndarray  # [step]
     words: np.ndarray  # for each step the number of rows, and for each row its code, multiplier and vector
+    numbers: np.ndarray  # [quantity]: its number in the whole program, of which the graph may be a part
 
 
-def new_log() -> Log:
-    return Log(
-        np.zeros(2, np.int64), np.empty(MOST_STEPS, "<i4"), np.empty(MOST_STEPS, "<f8"), np.empty(MOST_WORDS, "<f4")
-    )
+def new_log(graph: Graph) -> Log:
+    steps = np.empty(MOST_STEPS, "<i4"), np.empty(MOST_STEPS, "<f8")
+    return Log(np.zeros(2, np.int64), *steps, np.empty(MOST_WORDS, "<f4"), np.arange(len(graph.kind)))
 
 
 @kernel
@@ -39,11 +39,13 @@ def record(graph: Graph, log: Log, target: int, bound: float, rows: Rows) -> boo
             length = vector_length(graph, rows.code[r])
             if word + 2 + length > len(log.words):
                 return False
-            log.words[word], log.words[word + 1] = rows.code[r], rows.multiplier[r]
+            index, kind = rows.code[r] // TYPES, rows.code[r] % TYPES
+            log.words[word] = TYPES * (index if kind == CUT else log.numbers[index]) + kind
+            log.words[word + 1] = rows.multiplier[r]
             for i in range(length):
                 log.words[word + 2 + i] = rows.vector[r, i]
             word, count = word + 2 + length, count + 1
-    log.targets[step], log.bounds[step], log.words[first] = target, bound, count
+    log.targets[step], log.bounds[step], log.words[first] = 2 * log.numbers[target // 2] + target % 2, bound, count
     log.used[0], log.used[1] = step + 1, word
     return True
 

@@ -27,6 +27,7 @@ from oom_milp.search._relaxation.highs import solve_relaxation
 from oom_milp.search._relaxation.intervals import root_box
 from oom_milp.search._relaxation.units import needs_rescaling, with_units
 from oom_milp.search._tree.branching import NO_BRANCH
+from oom_milp.search._tree.feasibility import Feasibility
 from oom_milp.search._tree.float_limit import FEASIBLE_IN_FLOATS, FloatLimit
 from oom_milp.search._tree.frontier import Frontier, Node, root_node
 from oom_milp.search._tree.record import encode
@@ -91,6 +92,7 @@ class Search:
         self._spaces = [new_workspace(self.program, self.graph, self.halt.flag) for _ in range(THREADS)]
         self._prices, self._box_work, self._work_limit = prices_of(self.graph, self.local), 0.0, math.inf
         self._cases = [q for q, priority in self.program.priorities if priority == math.inf]
+        self._feasibility = Feasibility.of(self.program, self.graph)
         self._pivots = self._next_exploration = self._fruitless = 0
 
     @property
@@ -149,11 +151,12 @@ class Search:
         It ends when no box is open, `nodes` or `work` reaches its limit, the halt is raised, or floats can narrow the
         gap no further. A later call with higher limits goes on from there.
         """
-        self._work_limit = work_limit
-        for attempt in range(FIRST_ATTEMPTS):  # the root tightens far better with a cutoff
+        self._work_limit = math.inf  # a member is worth more than any bound, and the root tightens far better with one
+        for attempt in range(FIRST_ATTEMPTS):
             if self.best == -math.inf and self.nodes < node_limit and not self.stopped():
                 start = self.local.central_point(self.random)
                 self.improve(self.local.restore(start, self.stopped) if attempt else start)
+        self._work_limit = work_limit
         yield
         with ThreadPoolExecutor(THREADS) as pool:
             while not self.stopped() and self.nodes < node_limit and not self._at_float_limit():
@@ -221,15 +224,20 @@ class Search:
         """Tighten a box with about `budget` work at most. HiGHS serves only the one that `leads`."""
         graph, prices, box = self.graph, self._prices, node.box()
         box[0, graph.objective] = max(box[0, graph.objective], cutoff)
-        space.backoff[:] = node.backoff
+        space.backoff[:], space.log.used[:] = node.backoff, 0
         # Binaries that choose a case are decided first. Their guess likely holds the optimum, so no bound is tried.
         undecided = [q for q in self._cases if box[1, q] - box[0, q] == 1]
         if undecided and all(box[0, q] <= self.local.guesses[q] <= box[1, q] for q in self._cases):
-            space.log.used[:] = 0
             record = encode(node.number, cutoff, space.log, undecided[0], 0.5) if self.write else b""
             return Outcome(box, space.backoff.copy(), undecided[0], 0.5, 0, prices.node, None, record)
-        quantity, at, pivots, solved = tighten_box(graph, box, space, int(min(budget / prices.pivot, UNLIMITED)))
-        point, work = space.optimum.copy(), prices.node + pivots * prices.pivot
+        has_points, work = True, 0.0
+        if self._feasibility and node.number <= 2 * len(self._cases):  # the root, or that of a case
+            has_points, work = self._feasibility.tighten(box, space, budget)
+        quantity, at, pivots, solved = CLOSED, 0.0, 0, True
+        if has_points:
+            most_pivots = int(min((budget - work) / prices.pivot, UNLIMITED))
+            quantity, at, pivots, solved = tighten_box(graph, box, space, most_pivots)
+        point, work = space.optimum.copy(), work + prices.node + pivots * prices.pivot
         if quantity != CLOSED and leads and (due or not solved) and work < budget and not self.halt:
             most_iterations = int(min((budget - work) / prices.highs_iteration, UNLIMITED))
             solution = solve_relaxation(graph, box, space.forms, space.lp.rows, self.halt, most_iterations)

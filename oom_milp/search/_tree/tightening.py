@@ -77,7 +77,7 @@ def new_workspace(program: Program, graph: Graph, halt: np.ndarray) -> Workspace
         lp=new_tableau(graph),
         scratch=new_scratch(graph),
         scores=new_scores(program, graph),
-        log=new_log(),
+        log=new_log(graph),
         optimum=np.zeros(count),
         seen=np.zeros((2, count)),
         backoff=np.zeros((2, 2 * count), np.uint8),
@@ -129,7 +129,7 @@ def _tighten_by_forms(graph: Graph, box: np.ndarray, space: Workspace) -> bool:
 
 @kernel
 def _tighten_by_simplex(
-    graph: Graph, box: np.ndarray, space: Workspace, least_score: float, stalled: bool, most_pivots: int
+    graph: Graph, box: np.ndarray, space: Workspace, least_score: float, stalled: bool, fine: bool, most_pivots: int
 ) -> tuple[float, int]:
     """Bound the operands that score enough, first to last. If `stalled`, so does every free quantity.
 
@@ -137,8 +137,7 @@ def _tighten_by_simplex(
     """
     seen, backoff, values = space.seen, space.backoff, space.scratch.values
     gains, lps, pivots = 0.0, 0, 0
-    gap = (box[1, graph.objective] - box[0, graph.objective]) / graph.unit[graph.objective]
-    precision, tolerance = np.float64(TIGHTENING_PRECISION), LOOSE / 4 if gap < TINY_GAP else 2 * LOOSE
+    precision, tolerance = np.float64(TIGHTENING_PRECISION), LOOSE / 4 if fine else 2 * LOOSE
     for q in range(len(values)):
         seen[0, q] = seen[1, q] = space.optimum[q]
     for q in space.operands:
@@ -186,6 +185,26 @@ def apply_multipliers(graph: Graph, box: np.ndarray, space: Workspace, rows: Row
     return _move_end(graph, box, space, 2 * graph.objective + 1, rows, np.float64(0)) != EMPTIED
 
 
+@entry_point
+def tighten_operands(graph: Graph, box: np.ndarray, space: Workspace, most_pivots: int) -> tuple[bool, int]:
+    """With no objective to guide it, every operand counts alike. Returns whether any point is left, and the pivots."""
+    pivots, no = 0, np.bool_(False)
+    if not propagate(graph, box):
+        return False, pivots
+    linearize(graph, box, space.forms)
+    space.scores.total[:] = 1.0
+    for _ in range(MOST_PASSES):
+        for q in range(len(space.optimum)):
+            space.optimum[q] = (box[0, q] + box[1, q]) / 2
+        mean_gain, made = _tighten_by_simplex(graph, box, space, np.float64(0), no, no, most_pivots - pivots)
+        pivots += made
+        if mean_gain == EMPTIED:
+            return False, pivots
+        if mean_gain < GOOD_GAIN:
+            break
+    return True, pivots
+
+
 def tighten_box(
     graph: Graph, box: np.ndarray, space: Workspace, most_pivots: int = UNLIMITED
 ) -> tuple[int, float, int, bool]:
@@ -201,7 +220,6 @@ def tighten_box(
 def _tighten_box(graph: Graph, box: np.ndarray, space: Workspace, most_pivots: int) -> tuple[int, float, int, bool]:
     forms, lp, scores, q = space.forms, space.lp, space.scores, graph.objective
     pivots, solved, precision = 0, True, np.float64(OBJECTIVE_PRECISION)
-    space.log.used[:] = 0
     if not propagate(graph, box):
         return CLOSED, 0.0, pivots, solved
     linearize(graph, box, forms)
@@ -225,8 +243,9 @@ def _tighten_box(graph: Graph, box: np.ndarray, space: Workspace, most_pivots: i
             break
         pass_scores_down(graph, box, forms, scores, unexplained + 0.3 * explained, np.bool_(False))
         all_scores = 2 * (unexplained + 1.3 * explained)  # a product's score goes to both of its operands
+        stalled, fine = gap > STALLED * inherited, gap < TINY_GAP * graph.unit[q]
         mean_gain, made = _tighten_by_simplex(
-            graph, box, space, LEAST_SCORE * all_scores, gap > STALLED * inherited, most_pivots - pivots
+            graph, box, space, LEAST_SCORE * all_scores, stalled, fine, most_pivots - pivots
         )
         pivots += made
         if mean_gain == EMPTIED:

@@ -20,12 +20,22 @@ class Prices(NamedTuple):
 
 def prices_of(graph: Graph, local: LocalSolver) -> Prices:
     """The constants are fitted to timings of the benchmark problems."""
-    sweep, symbols = len(graph.kind) + len(graph.operand), len(graph.symbol_quantity)
+    sweep, symbols = _sizes(graph)
     conditions, unknowns = local.evaluation.jacobian.shape
     return Prices(
         node=5e-5 + 1e-9 * sweep * symbols,
-        pivot=4e-9 * sweep + 6e-11 * symbols * min(symbols, 250),
+        pivot=pivot_price(graph),
         highs_call=3e-3 + 3e-6 * sweep,
         highs_iteration=1e-5 + 1e-8 * sweep,
         evaluation=3e-4 + 4e-10 * conditions * (sweep + unknowns**2),
     )
+
+
+def pivot_price(graph: Graph) -> float:
+    sweep, symbols = _sizes(graph)
+    return 4e-9 * sweep + 6e-11 * symbols * min(symbols, 250)
+
+
+def _sizes(graph: Graph) -> tuple[int, int]:
+    """The length of a sweep over the graph, and its noise symbols."""
+    return len(graph.kind) + len(graph.operand), len(graph.symbol_quantity)
