@@ -31,7 +31,8 @@ class ExpressionFields(Fields):
     operands: list[NonNegativeInt] = []  # noqa: RUF012 (pydantic copies it)
     detail: Any = None
 
-    def expression(self, model: Quantities, earlier: list[Expression]) -> Expression:
+    def expression(self, sizes: Sizes, earlier: list[Expression]) -> Expression:
+        model = Quantities(sizes)  # a new one, so that a quantity which is listed twice is written twice again
         match self.operation, _picked(earlier, self.operands):
             case "constant", []:
                 numbers = [mpq(x) if isinstance(x, str) and RATIO.fullmatch(x) else x for x in self.detail]
@@ -77,11 +78,11 @@ class StatedFields(Fields):
     triple_counts: Any = None
 
     def confidence(self, sizes: Sizes) -> StatedSet:
-        model, expressions = Quantities(sizes), list[Expression]()
+        expressions = list[Expression]()
         if sum(math.prod(fields.shape) for fields in self.expressions) > 10 * MOST_ENTRIES:
             raise InputError(f"expressions have more than {10 * MOST_ENTRIES:,} entries in all")
         for index, fields in enumerate(self.expressions):
-            expressions.append(_built(f"expressions[{index}]", fields.expression, model, expressions))
+            expressions.append(_built(f"expressions[{index}]", fields.expression, sizes, expressions))
             if expressions[-1].shape != tuple(fields.shape):
                 raise InputError(f"expressions[{index}] has shape {expressions[-1].shape}, not {fields.shape}")
         constraints = (_built(f"constraints[{i}]", c.constraint, expressions) for i, c in enumerate(self.constraints))

@@ -13,7 +13,7 @@ from oom_milp.errors import InputError
 from oom_milp.pomdp.operators import TINY
 from oom_milp.rational import Rational, is_semidefinite
 from oom_milp.sets.statement.expressions import Expression, constant, expression_of
-from oom_milp.sets.statement.quantities import Evaluation
+from oom_milp.sets.statement.quantities import Evaluation, in_order
 
 Logarithm = Callable[[Rational], Rational]  # a bound on the logarithm, from below or from above
 SMALLEST_ALPHA = 1e-12
@@ -66,6 +66,10 @@ class Constraint(ABC):
         """[model]: its part of what the best fit minimises. By default that is the squared violation."""
         excess = np.subtract(*self.sides(values)) / self.slope
         return _total(np.where(excess.real > 0, excess, 0) ** 2)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With every part listed before its users, pickle need not recurse down a long sum."""
+        return {"_parts": in_order(self.operands)} | vars(self)
 
     def __bool__(self) -> NoReturn:
         raise InputError("a constraint is neither true nor false; write low <= x <= high as two constraints")
@@ -178,17 +182,15 @@ class LeastEigenvalue(Constraint):
         self.slope = self.matrix.magnitude or 1.0
         self.tolerance = _tolerance(self.floor.magnitude, self.slope)
 
-    def _symmetric(self, values: Evaluation) -> np.ndarray:
-        return (values[self.matrix] + values[self.matrix].swapaxes(1, 2)) / 2
-
     def sides(self, values: Evaluation) -> tuple[np.ndarray, np.ndarray]:
-        matrix = self._symmetric(values)
-        vector = np.linalg.eigh(matrix.real)[1][..., 0]  # its Rayleigh quotient is analytic, unlike `eigh`
+        matrix = values[self.matrix]
+        # Unlike `eigh`, the Rayleigh quotient of its vector is analytic.
+        vector = np.linalg.eigh(matrix.real + matrix.real.swapaxes(1, 2))[1][..., 0]
         return values[self.floor], np.einsum("ni,nij,nj->n", vector, matrix, vector)
 
     def holds_exactly(self, values: Evaluation, log: Logarithm) -> bool:
-        identity = np.eye(len(self.matrix), dtype=object)
-        return is_semidefinite(self._symmetric(values)[0] - values[self.floor] * identity)
+        shifted = values[self.matrix][0] - values[self.floor] * np.eye(len(self.matrix), dtype=object)
+        return is_semidefinite(shifted + shifted.T)
 
 
 class LogSum(Constraint):

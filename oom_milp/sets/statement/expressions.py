@@ -14,6 +14,8 @@ from oom_milp.pomdp import checks
 from oom_milp.rational import decimals
 
 MOST_ENTRIES = 10**7
+MOST_FACTORS = 100  # in one term; exact numbers grow with them
+LARGEST_MAGNITUDE = 1e100  # its square is still a float
 
 
 class Expression:
@@ -25,6 +27,7 @@ class Expression:
         operands: the expressions that it is made of.
         detail: whatever else the operation needs, such as the flat indices to take.
         magnitude: about how large its terms can be, which is what its rounding error is relative to.
+        factors: the most quantities and constants that one of its terms multiplies.
     """
 
     __array_ufunc__ = None  # so that `array - expression` comes here too
@@ -41,6 +44,12 @@ class Expression:
             raise InputError(f"an expression of shape {shape} has more than {MOST_ENTRIES:,} entries")
         self.operation, self.shape, self.operands = operation, shape, operands
         self.detail, self.magnitude = detail, magnitude
+        factors = [operand.factors for operand in operands]
+        self.factors: int = sum(factors) if operation == "multiply" else max(factors, default=1)
+        if self.factors > MOST_FACTORS:
+            raise InputError(f"an expression has a term of more than {MOST_FACTORS} factors")
+        if magnitude > LARGEST_MAGNITUDE:
+            raise InputError(f"an expression has terms larger than {LARGEST_MAGNITUDE:g}; rescale it")
 
     @property
     def ndim(self) -> int:
@@ -99,11 +108,17 @@ class Expression:
         return 0 - self
 
     def __truediv__(self, divisor: Any) -> Expression:
-        return self * (1 / constant("a divisor", divisor).exact)
+        known = constant("a divisor", divisor)
+        if not known.floats.all():
+            raise InputError("a divisor is 0")
+        return self * (1 / known.exact)
+
+    def __rtruediv__(self, other: Any) -> NoReturn:
+        raise InputError("a divisor must be known numbers, and not depend on the model")
 
     def __pow__(self, exponent: int) -> Expression:
-        if not isinstance(exponent, int) or exponent < 1:
-            raise InputError(f"an exponent is {exponent!r}; a polynomial needs a whole number, at least 1")
+        if not isinstance(exponent, int | np.integer) or not 1 <= exponent <= MOST_FACTORS:
+            raise InputError(f"an exponent is {exponent!r}; a polynomial needs a whole number in [1, {MOST_FACTORS}]")
         return math.prod([self] * (exponent - 1), start=self)
 
     def __matmul__(self, other: Any) -> Expression:
@@ -117,6 +132,14 @@ class Expression:
 
     def __ge__(self, other: Any) -> Any:
         return _at_least_zero(self - other)
+
+    def __lt__(self, other: Any) -> NoReturn:
+        raise InputError("a confidence set is closed; use <= or >=, not < or >")
+
+    __gt__ = __lt__
+
+    def __float__(self) -> NoReturn:
+        raise InputError("an expression depends on the model, so it is no number; for logarithms use LogSum")
 
     def __abs__(self) -> NoReturn:
         raise InputError("an absolute value is no polynomial; use a Ball with norm=1 or norm=math.inf")
@@ -133,7 +156,7 @@ class Constant(Expression):
 
     def __init__(self, field: str, numbers: Any) -> None:
         self.floats = checks.numbers(field, numbers)
-        given = np.asarray(numbers)
+        given = np.array(numbers)  # a copy, which the caller cannot change
         has_fractions = given.dtype == object and any(isinstance(number, ExactNumber) for number in given.flat)
         magnitude = float(abs(self.floats).max(initial=0))
         super().__init__("constant", self.floats.shape, (), given if has_fractions else self.floats, magnitude)
@@ -147,18 +170,20 @@ def constant(field: str, numbers: Any) -> Constant:
     """`numbers`, which must not depend on the model. `field` names them in an error."""
     if isinstance(numbers, Constant):
         return numbers
-    if isinstance(numbers, Expression):
+    if _holds_expression(numbers):
         raise InputError(f"{field} must be known numbers, and not depend on the model")
     return Constant(field, numbers)
 
 
 def expression_of(term: Any) -> Expression:
-    """An expression, numbers, or a list that holds expressions of one shape."""
+    """An expression, numbers, or nested lists that hold expressions of one shape."""
     if isinstance(term, Expression):
         return term
-    if isinstance(term, list | tuple) and any(isinstance(part, Expression) for part in term):
-        return stacked([expression_of(part) for part in term])
-    return Constant("a term", term)
+    return stacked([expression_of(part) for part in term]) if _holds_expression(term) else Constant("a term", term)
+
+
+def _holds_expression(term: Any) -> bool:
+    return isinstance(term, Expression) or (isinstance(term, list | tuple) and any(map(_holds_expression, term)))
 
 
 def stacked(parts: list[Expression]) -> Expression:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -127,14 +127,13 @@ class Evaluation:
         return smallest_singular_values(self.models)
 
 
-def in_order(roots: Iterable[Expression], known: Iterable[Expression] = ()) -> list[Expression]:
-    """The expressions and all their parts that are not yet known, each after its operands."""
-    done, order = set(known), []
+def in_order(roots: Iterable[Expression], known: Container[Expression] = ()) -> list[Expression]:
+    """The expressions, and all their parts that are not yet known, each after its operands."""
+    order: dict[Expression, None] = {}
     waiting = list(roots)[::-1]  # no recursion, since a sum of many terms is as deep as it is long
     while waiting:
-        if missing := [operand for operand in waiting[-1].operands if operand not in done]:
+        if missing := [x for x in waiting[-1].operands if x not in order and x not in known]:
             waiting += missing[::-1]
-        elif (expression := waiting.pop()) not in done:
-            done.add(expression)
-            order.append(expression)
-    return order
+        else:
+            order[waiting.pop()] = None
+    return list(order)
