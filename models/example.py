@@ -2,11 +2,7 @@
 
 import pyomo.environ as pyo
 
-from oom_milp.files import read_model
-from oom_milp.learning import learn
-from oom_milp.planners import Request
-from oom_milp.planners.exact import plan
-from oom_milp.sets import Problem
+from oom_milp import Problem, Request, learn, plan, read_model
 
 GAP = 1e-3
 OPTIONS = {"highs": {"mip_rel_gap": 0}, "scip_direct": {"limits/absgap": GAP, "display/verblevel": 0}}
@@ -17,13 +13,12 @@ def problem_after(instance: str, iterations: int, horizon: int | None = None) ->
     return learn(read_model(instance, horizon), iterations=iterations).rounds[-1].problem
 
 
-def maximise(model: pyo.ConcreteModel, value: pyo.Expression, solver: str) -> None:
-    model.objective = pyo.Objective(expr=value, sense=pyo.maximize)
+def maximise(model: pyo.ConcreteModel, solver: str) -> None:
     for block in model.component_objects(pyo.Block):
         variables, constraints = (len(list(block.component_data_objects(kind))) for kind in (pyo.Var, pyo.Constraint))
         print(f"{block.name:<12}{variables:>4} variables {constraints:>4} constraints  {block.doc}")
     pyo.SolverFactory(solver).solve(model, options=OPTIONS[solver])
-    print(f"Pyomo model: {pyo.value(value):.6f}\n")
+    print(f"Pyomo model: {pyo.value(model.objective):.6f}\n")
 
 
 def show_planner(problem: Problem) -> None:

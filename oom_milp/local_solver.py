@@ -8,9 +8,11 @@ from functools import lru_cache
 
 import numpy as np
 
+Smooth = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # from a point to some values and their Jacobian
+
 
 def minimize_in_box(
-    functions: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    functions: Smooth,
     start: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,

@@ -16,6 +16,17 @@ SIZES = [Sizes(2, 2, 2, 2), Sizes(2, 2, 2, 2), Sizes(2, 1, 3, 2), Sizes(2, 1, 2,
 ALPHA = 0.2
 
 
+def forward(model, observations, actions):
+    """The probability of each history, one at a time."""
+    chances = []
+    for seen, played in zip(observations, actions, strict=True):
+        joint = model.initial * model.emission[0, 0, :, seen[0]]
+        for h, a in enumerate(played):
+            joint = joint @ model.transition[h, a] * model.emission[h + 1, a, :, seen[h + 1]]
+        chances.append(joint.sum())
+    return np.array(chances)
+
+
 class Numbers:
     """The quantities of a known model, under the names that `Quantities` gives them."""
 
@@ -24,13 +35,7 @@ class Numbers:
         self.initial, self.transition, self.emission = model.initial, model.transition, model.emission
 
     def probability(self, observations, actions):
-        chances = []
-        for seen, played in zip(observations, actions, strict=True):
-            joint = self.initial * self.emission[0, 0, :, seen[0]]
-            for h, a in enumerate(played):
-                joint = joint @ self.transition[h, a] * self.emission[h + 1, a, :, seen[h + 1]]
-            chances.append(joint.sum())
-        return np.array(chances)
+        return forward(self, observations, actions)
 
 
 def _histories(model, rng, count):

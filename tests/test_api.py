@@ -1,4 +1,8 @@
 import ast
+import doctest
+import inspect
+import re
+import shutil
 import subprocess
 import sys
 from importlib import import_module
@@ -19,6 +23,23 @@ def test_type_checkers_and_users_get_the_same_names():
 def test_the_guide_gives_every_name():
     guide = (Path(__file__).parents[1] / "docs/api.md").read_text("utf-8")
     assert not [name for name in oom_milp.__all__ if f"`{name}" not in guide]
+
+
+@pytest.mark.parametrize("name", oom_milp.__all__)
+def test_a_name_has_a_docstring_with_its_parameters_its_result_and_examples_that_run(name, tmp_path, monkeypatch):
+    named = getattr(oom_milp, name)
+    text = named.__doc__
+    assert text and not text.startswith(f"{name}(")  # which is what a dataclass has by default
+    if name not in ("InputError", "Status"):
+        described = " ".join(re.findall(r"(?m)^ +([\w, *]+): ", text)).replace(",", " ").split()
+        assert not inspect.signature(named).parameters.keys() - described
+    assert inspect.isclass(named) or "Returns:" in text
+
+    shutil.copytree(Path(__file__).parents[1] / "instances", tmp_path / "instances")
+    monkeypatch.chdir(tmp_path)
+    names = {each: getattr(oom_milp, each) for each in oom_milp.__all__}
+    for example in doctest.DocTestFinder().find(named, name, globs=names):
+        assert not doctest.DocTestRunner(verbose=False).run(example).failed
 
 
 def test_an_unknown_name_is_an_attribute_error():

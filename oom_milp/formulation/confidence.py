@@ -14,12 +14,15 @@ from oom_milp.formulation.reformulation import Draft, Point, Reformulation, Stag
 from oom_milp.formulation.states import StateProbabilities
 from oom_milp.formulation.stretches import Stretch, empirical_chances, stretches
 from oom_milp.pomdp import POMDP
-from oom_milp.program.writer import Expr, Writer, dot, is_zero, table, variable_name
+from oom_milp.program.exact import constant
+from oom_milp.program.writer import Expr, Writer, dot, is_zero, variable_name
 from oom_milp.rational import Rational
 from oom_milp.sets import ParametricClass, Problem
-from oom_milp.sets.statement import AtLeast, Ball, Constraint, Expression, LeastEigenvalue, LogSum, Revealing
+from oom_milp.sets.statement import AtLeast, Ball, Constraint, Expression, LeastEigenvalue, LogSum, Statement
 from oom_milp.sets.statement.expressions import Constant
-from oom_milp.sets.statement.quantities import Evaluation, Probability
+from oom_milp.sets.statement.quantities import ARITHMETIC, Evaluation, Probability
+
+MOST_TERMS = 10**6
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Constraints(Reformulation):
     """Each constraint of the set is written as it is stated, over the variables of the earlier blocks. But:
 
     - sigma_min >= alpha says that no eigenvalue of the emission's Gram matrix is below alpha^2.
+    - A least eigenvalue is shifted and scaled, which is exact, to the floor 1/2 that suits the search's tolerances.
     - A 1-norm is the least sum of numbers that are at least as large as the entries and their negatives.
     - A sum of logarithms is divided by its total weight. The logarithm of an episode's probability is the sum of those
       of its stretches; in a member each is positive. With `across_steps`, a stationary class's equal stretches share a
@@ -49,10 +53,13 @@ class Constraints(Reformulation):
 
     def numbers(self, problem: Problem) -> dict[str, np.ndarray]:
         statement = problem.statement
+        _require_short(statement)
         numbers = {f"constant_{i}": x.exact for i, x in enumerate(statement.expressions) if isinstance(x, Constant)}
         for i, each in enumerate(statement.constraints):
             if isinstance(each, Ball) and each.norm == 2:
                 numbers[f"unit_{i}"] = np.array(each.radius.exact.max(initial=0) or mpq(1))
+            if isinstance(each, LeastEigenvalue):
+                numbers[f"weight_{i}"] = np.array(1 / (2 * mpq(each.slope)))
             if isinstance(each, LogSum):
                 total = each.weights.exact.sum() or mpq(1)
                 if isinstance(each.terms, Probability):
@@ -77,6 +84,20 @@ class Constraints(Reformulation):
                 entries = np.ndenumerate(values[each.vectors][0])
                 point |= {variable_name("size", (i, *index)): abs(entry) for index, entry in entries}
         return point
+
+
+def _require_short(statement: Statement) -> None:
+    """A part that is used twice is written twice, so a few expressions can make a model of any size."""
+    terms: dict[Expression, int] = {}  # of one entry
+    for x in statement.expressions:
+        parts = [terms[operand] for operand in x.operands]
+        if x.operation == "sum":
+            terms[x] = parts[0] * x.operands[0].shape[-1]
+        else:
+            terms[x] = sum(parts) if x.operation in ARITHMETIC else max(parts, default=1)
+    written = sum(x.size * terms[x] for each in statement.constraints for x in each.operands)
+    if max(written, sum(x.size for x in terms if x.operation in ARITHMETIC)) > MOST_TERMS:
+        raise InputError(f"the set's constraints are too large: written out, they have more than {MOST_TERMS:,} terms")
 
 
 @lru_cache(maxsize=4)
@@ -129,10 +150,8 @@ class _Block(Evaluation):
             self._balls(i, constraint)
         elif isinstance(constraint, LeastEigenvalue):
             self._least_eigenvalue(i, *operands)
-        elif isinstance(constraint, Revealing):
-            self._revealing(i, *operands)
         else:
-            raise InputError(f"{type(constraint).__name__} is a kind of constraint that the formulation cannot state")
+            self._revealing(i, *operands)
 
     def _balls(self, i: int, balls: Ball) -> None:
         writer, vectors = self.writer, self[balls.vectors][0]
@@ -153,10 +172,12 @@ class _Block(Evaluation):
                     writer.require("interval", (*index, j), -radius, entry, radius)
 
     def _least_eigenvalue(self, i: int, matrix: np.ndarray, floor: Expr) -> None:
-        doubled = table(
-            matrix.shape, lambda s, t: self.writer.as_variable("matrix", (i, s, t), matrix[s, t] + matrix[t, s])
-        )
-        self.writer.semidefinite("eigenvalue", (i,), doubled, 2 * floor, None)
+        weight, half = self.draft.data[f"weight_{i}"], constant(mpq(1, 2))
+        scaled = np.empty(matrix.shape, object)
+        for s, t in zip(*map(np.ndarray.tolist, np.tril_indices(len(matrix))), strict=True):
+            entry = 2 * weight * (matrix[s, s] - floor) + half if s == t else weight * (matrix[s, t] + matrix[t, s])
+            scaled[s, t] = scaled[t, s] = self.writer.as_variable("matrix", (i, s, t), entry)
+        self.writer.semidefinite("eigenvalue", (i,), scaled, half, None)
 
     def _revealing(self, i: int, alpha: Expr) -> None:
         for h, rows in enumerate(self.draft.emissions[: 1 if self.draft.models.stationary else None]):

@@ -48,7 +48,7 @@ class Template:
         self._required: list[tuple[int, list[Form], list[Form]]] = []
         constraints = list(model.component_data_objects(pyo.Constraint, active=True))
         objectives = list(model.component_data_objects(pyo.Objective, active=True))
-        _require_as_written(self._notes, constraints, objectives)
+        _require_as_written(model, constraints, objectives)
         for constraint in constraints:
             if id(constraint) not in self._notes.spelled_out:
                 self._constrain(constraint)
@@ -92,8 +92,6 @@ class Template:
         key, notes = id(variable), self._notes
         if key not in self._known:
             notes.check_in()
-            if variable.fixed or not (variable.is_continuous() or variable.is_binary()):
-                raise InputError(f"{variable.name} is fixed or is an integer; give it bounds, or make it binary")
             if key in notes.definitions:
                 quantity = self._quantity(notes.definitions[key])
             elif key in notes.positive_parts:
@@ -197,12 +195,18 @@ class Template:
         )
 
 
-def _require_as_written(notes: Notes, constraints: list[Any], objectives: list[Any]) -> None:
+def _require_as_written(model: pyo.ConcreteModel, constraints: list[Any], objectives: list[Any]) -> None:
     """Definitions and convex sets are compiled from the notes, so an edit to their constraints would go unseen."""
     if len(objectives) != 1 or objectives[0].sense != pyo.maximize:
         raise InputError("the model must have one active objective, and maximise it; to minimise, negate it")
+    for block in model.component_objects(pyo.Block):
+        if not block.active:
+            raise InputError(f"the block {block.name} was deactivated")
+    for variable in model.component_data_objects(pyo.Var):
+        if variable.fixed or not (variable.is_continuous() or variable.is_binary()):
+            raise InputError(f"{variable.name} is fixed or is an integer; give it bounds, or make it binary")
     active = {id(constraint): constraint.expr for constraint in constraints}
-    for key, relation in notes.spelled_out.items():
+    for key, relation in model.notes.spelled_out.items():
         if active.get(key) is not relation:
             raise InputError(f"a definition or a convex set was deactivated or changed: {relation!s:.80}")
 

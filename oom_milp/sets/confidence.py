@@ -41,8 +41,12 @@ class ConfidenceSet:
         return {}
 
     def statement(self, sizes: Sizes) -> Statement:
+        """The constraints for models of these sizes. They are asked for once."""
         if sizes not in self._statements:
-            self._statements[sizes] = Statement(self.constraints(Quantities(sizes)))
+            statement = Statement(self.constraints(Quantities(sizes)))
+            if others := {x.sizes for x in statement.expressions} - {None, sizes}:
+                raise InputError(f"the set was stated for {others.pop()}, and the model has {sizes}")
+            self._statements[sizes] = statement
         return self._statements[sizes]
 
     def margins(self, model: POMDP) -> np.ndarray:
@@ -95,8 +99,6 @@ class StatedSet(ConfidenceSet):
     data: Any = None
 
     def constraints(self, model: Quantities) -> Iterable[Constraint]:
-        if model.sizes != self.sizes:
-            raise InputError(f"the set was stated for {self.sizes}, and the model has {model.sizes}")
         return self.stated
 
     def __repr__(self) -> str:

@@ -81,6 +81,14 @@ def probes(experiment: str) -> Callable[[SomeRule], SomeRule]:
 
     Returns:
         A decorator.
+
+    Example:
+        >>> @probes("moments")
+        ... def near_first_law(data):
+        ...     if k := data.counts.iterations:
+        ...         yield Ball(data.model.first_law - data.counts.first / k, radius=3 / k**0.5)
+        >>> learn(read_model("two-state"), set=near_first_law, iterations=4, planner="greedy")
+        Run(complete: 4 iterations in 3 rounds)
     """
     if experiment not in EXPERIMENTS:
         raise InputError(f"probes is {experiment!r}; it must be one of {', '.join(map(repr, EXPERIMENTS))}")

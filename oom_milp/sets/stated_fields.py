@@ -18,11 +18,10 @@ from oom_milp.sets.confidence import ConfidenceSet, StatedSet
 from oom_milp.sets.likelihood.fields import EpisodeFields, episodes_from, episodes_json
 from oom_milp.sets.moments.counts import ProbeCounts
 from oom_milp.sets.moments.fields import counts_json
-from oom_milp.sets.statement import AtLeast, Ball, Constraint, LeastEigenvalue, LogSum, Quantities, Revealing
+from oom_milp.sets.statement import Constraint, Quantities
+from oom_milp.sets.statement.constraints import KINDS
 from oom_milp.sets.statement.expressions import MOST_ENTRIES, Constant, Expression, combined, stacked, sum_of_rows
 from oom_milp.sets.statement.quantities import ARITHMETIC, TABLES
-
-KINDS: dict[str, Any] = {kind.kind: kind for kind in (AtLeast, Ball, LeastEigenvalue, LogSum, Revealing)}
 
 
 class ExpressionFields(Fields):
@@ -34,9 +33,8 @@ class ExpressionFields(Fields):
     def expression(self, sizes: Sizes, earlier: list[Expression]) -> Expression:
         model = Quantities(sizes)  # a new one, so that a quantity which is listed twice is written twice again
         match self.operation, _picked(earlier, self.operands):
-            case "constant", []:
-                numbers = [mpq(x) if isinstance(x, str) and RATIO.fullmatch(x) else x for x in self.detail]
-                return Constant("detail", np.reshape(np.array(numbers, object), self.shape))
+            case "constant", [] if isinstance(self.detail, list):
+                return Constant("detail", np.reshape([_number(x) for x in self.detail], self.shape))
             case name, [] if name in (*TABLES, "first_law"):
                 return getattr(model, name)
             case "probability", []:
@@ -52,7 +50,7 @@ class ExpressionFields(Fields):
                 return sum_of_rows(rows)
             case name, [first, second] if name in ARITHMETIC:
                 return combined(name, first, second)
-        raise InputError(f"{self.operation!r:.40} is no operation on these operands")
+        raise InputError(f"{self.operation!r:.40} is no operation on these operands and this detail")
 
 
 class ConstraintFields(Fields):
@@ -114,6 +112,14 @@ class StatedFields(Fields):
         return fields | counts_json(data) if isinstance(data, ProbeCounts) else fields
 
 
+def _number(written: Any) -> Any:
+    if isinstance(written, str) and RATIO.fullmatch(written):
+        return mpq(written)
+    if type(written) not in (int, float):
+        raise InputError(f'detail holds {written!r:.40}; expected a number, or a fraction such as "-7/20"')
+    return written
+
+
 def _detail(expression: Expression) -> Any:
     detail = expression.detail
     if isinstance(expression, Constant) and detail.dtype == object:
@@ -137,5 +143,7 @@ def _built(place: str, build: Any, *arguments: Any) -> Any:
             return build(*arguments)
         except InputError:
             raise
-        except (TypeError, ValueError, KeyError) as error:
+        except KeyError as error:
+            raise InputError(f"detail lacks {error}") from None
+        except (TypeError, ValueError) as error:
             raise InputError(f"its fields do not fit together: {error}") from None

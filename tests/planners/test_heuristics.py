@@ -17,18 +17,19 @@ from heuristic_problems import (
     some_problem,
 )
 from hypothesis import given, settings, strategies as st
-from oom_milp.planners.heuristics.polytope import Polytope
-from oom_milp.planners.heuristics.stack import Prefixes, Stack
-from oom_milp.planners.heuristics.tree import mixture_policy, optimal_values, policy_values
+from random_statements import forward
 
 from oom_milp.errors import InputError
 from oom_milp.planners import Request, Status
 from oom_milp.planners.fit import best_fit
 from oom_milp.planners.heuristics import alternate, enumerate_class, greedy, grid, multistart, sample
-from oom_milp.pomdp import POMDP, Policy, Sizes, optimal_value, policy_value
-from oom_milp.pomdp.value import trajectory_probabilities
+from oom_milp.pomdp import POMDP, Policy, Reward, Sizes, optimal_policy, optimal_value, policy_value
+from oom_milp.pomdp.episodes import Episodes, EpisodeTree
 from oom_milp.sets import FiniteClass, ParametricClass, Problem
 from oom_milp.sets.classes import flat
+from oom_milp.sets.classes.layout import unflatten
+from oom_milp.sets.classes.polytope import Polytope
+from oom_milp.sets.space.score import Score
 
 SEARCHES = {
     "sample": partial(sample, members=300),
@@ -41,33 +42,53 @@ any_sizes = st.builds(Sizes, st.integers(1, 3), st.integers(1, 3), st.integers(1
 any_reward = st.sampled_from(["reward", "state_reward", "trajectory_reward"])
 
 
-def stack_of(models):
-    return Stack.of(models[0].sizes, np.array([flat(model) for model in models]))
+def batch_of(models):
+    return FiniteClass(models).batch(models[0].reward)
+
+
+def some_episodes(rng, sizes, paid=False):
+    _, A, O, H = sizes
+    rewards = rng.integers(2, size=(9, H - 1)) if paid else None
+    return Episodes.of(sizes, rng.integers(O, size=(9, H)), rng.integers(A, size=(9, H - 1)), range(1, 10), rewards)
 
 
 @seeded
 @given(st.integers(0, 10**6), any_sizes, any_reward)
-def test_a_stack_agrees_with_its_models(seed, sizes, kind):
+def test_a_batch_agrees_with_its_models(seed, sizes, kind):
     rng = np.random.default_rng(seed)
     models = [some_model(rng, sizes, False, kind) for _ in range(3)]
     models = [replace(model, reward=models[0].reward) for model in models]
-    stack, policy = stack_of(models), Policy.of(sizes, lambda seen: rng.integers(sizes.actions))
-    assert optimal_values(stack, models[0].reward) == pytest.approx([optimal_value(model) for model in models])
-    assert policy_values(stack, models[0].reward, policy) == pytest.approx([policy_value(m, policy) for m in models])
-    episodes = rng.integers(sizes.observations, size=(5, sizes[3])), rng.integers(sizes[1], size=(5, sizes[3] - 1))
-    chances = stack.chances(Prefixes.of(*episodes, sizes))
-    assert np.allclose(chances, [trajectory_probabilities(model, *episodes) for model in models])
+    batch, policy = batch_of(models), Policy.of(sizes, lambda seen: rng.integers(sizes.actions))
+    assert optimal_value(batch) == pytest.approx([optimal_value(model) for model in models])
+    assert policy_value(batch, policy) == pytest.approx([policy_value(model, policy) for model in models])
+    episodes = some_episodes(rng, sizes)
+    assert np.allclose(EpisodeTree(episodes).probabilities(batch), [forward(m, *episodes[:2]) for m in models])
 
 
 @seeded
 @given(st.integers(0, 10**6), any_sizes.filter(lambda sizes: sizes.states <= sizes.observations), st.booleans())
-def test_a_stack_has_the_moment_margins_of_its_models(seed, sizes, stationary):
+def test_a_batch_has_the_moment_margins_of_its_models(seed, sizes, stationary):
     rng = np.random.default_rng(seed)
     models = [some_model(rng, sizes, stationary) for _ in range(3)]
     confidence = moments_of(models[0], rng)
-    misfits, margins = stack_of(models).against_moments(confidence)
+    misfits, margins, _ = confidence.statement(sizes).measure(batch_of(models))
     assert misfits == pytest.approx([confidence.misfit(model) for model in models])
-    assert np.allclose(np.sort(margins), np.sort([confidence.margins(model) for model in models]))
+    assert np.allclose(margins, [confidence.margins(model) for model in models])
+
+
+@seeded
+@given(st.integers(0, 10**6), any_sizes, st.booleans())
+def test_the_score_is_the_gradient_of_the_log_likelihood(seed, sizes, paid):
+    rng, (S, A, O, H) = np.random.default_rng(seed), sizes
+    model, episodes = some_model(rng, sizes, False, "state_reward"), some_episodes(rng, sizes, paid)
+    model = replace(model, reward=replace(model.reward, transition=rng.integers(2, size=(H - 1, A, S, S, O))))
+    tree, entries = EpisodeTree(episodes), flat(model)
+    chances = tree.probabilities(POMDP(*unflatten(entries + 1e-30j * np.eye(len(entries)), sizes), model.reward))
+    possible = chances[0].real > 1e-50  # the others have no logarithm, and must add nothing to the gradient
+    slopes = np.log(chances[:, possible]).imag @ episodes.counts[possible] / 1e-30
+    value, gradient = Score(tree, episodes.counts, model.reward, S)(model)
+    assert gradient == pytest.approx(slopes)
+    assert value == pytest.approx(tree.log_likelihood(model)) if possible.all() else value < -300
 
 
 @seeded
@@ -81,7 +102,7 @@ def test_the_mixture_policy_is_optimal_where_the_model_is_part_of_the_hidden_sta
     reward = replace(first.reward, state=np.tile(first.reward.state, (2, 1)) if kind == "state_reward" else None)
     emission = np.concatenate([first.emission, second.emission], axis=2)
     joined = POMDP(np.append(first.initial, second.initial) / 2, transition, emission, reward)
-    policy = mixture_policy(stack_of([first, second]), first.reward)
+    policy = optimal_policy(batch_of([first, second]))
     assert policy_value(joined, policy) == pytest.approx(optimal_value(joined))
 
 
@@ -165,11 +186,12 @@ def test_the_centre_and_the_draws_keep_to_intervals_and_ties():
     emission = [["p", "1 - p", 0], [{"min": 0.6, "max": 0.8}, None, None], [0.3, None, None]]
     models = ParametricClass(Sizes(3, 1, 3, 1), parameters={"p": (0.5, 1)}, emission=emission)
     polytope = Polytope(models)
-    centre = polytope.stack(polytope.centre[None])
+    reward = Reward.of(models.sizes, [0, 0, 1])
+    centre = polytope.models(polytope.centre[None], reward)
     assert np.allclose(centre.initial, 1 / 3)
     assert np.allclose(centre.emission[0, 0, 0, ::2], [[0.75, 0.25, 0], [0.3, 0.35, 0.35]])
-    drawn = polytope.stack(polytope.draw(np.random.default_rng(0), 4000))
-    assert all(models.fault(drawn.model(index, None, None)) is None for index in range(50))
+    drawn = polytope.models(polytope.draw(np.random.default_rng(0), 4000), reward)
+    assert all(models.fault(drawn.pick(index)) is None for index in range(50))
     assert np.allclose(drawn.initial.mean(0), 1 / 3, atol=0.02)
 
 

@@ -12,6 +12,7 @@ from oom_milp.files import read_model
 from oom_milp.pomdp import Sizes
 from oom_milp.pomdp.simulate import simulate
 from oom_milp.sets import FiniteClass, LikelihoodSet, ParametricClass
+from oom_milp.sets.space.candidates import log_likelihoods
 
 SIZES = Sizes(2, 2, 2, 3)
 
@@ -69,7 +70,9 @@ def test_a_finite_class_holds_its_candidates_alone():
 
 def test_candidates_likelihoods_agree_with_one_at_a_time():
     models = FiniteClass([random_model(seed, S=3, by_action=True) for seed in range(4)])
-    played = simulate(models.candidates[0], random_policy(0, models.sizes), 50)
-    data = LikelihoodSet.of(models.sizes, played.observations, played.actions, np.ones(50), 0)
-    for _ in ("first", "cached"):
-        assert models.log_likelihoods(*data.data) == pytest.approx([data.log_likelihood(c) for c in models.candidates])
+    truth = models.candidates[0]
+    played = simulate(truth, random_policy(0, models.sizes), 50)
+    for count in (0, 5, 50, 50, 20):  # some of the episodes are known from the time before
+        data = LikelihoodSet.of(models.sizes, played.observations[:count], played.actions[:count], np.ones(count), 0)
+        found = log_likelihoods(models, truth.reward, data.data)
+        assert found == pytest.approx([data.log_likelihood(each) for each in models.candidates])

@@ -6,16 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from hypothesis import given
-from oom_milp.sets.moments.radii import proved_radii
 from small_models import random_model, random_policy, seeded, seeds
 
 from oom_milp.errors import InputError
+from oom_milp.learning import Settings
 from oom_milp.learning.sources import ExactLaw
-from oom_milp.pomdp import POMDP, Sizes
+from oom_milp.pomdp import POMDP, Reward, Sizes
 from oom_milp.pomdp.operators import operators, smallest_singular_values
-from oom_milp.sets import FiniteClass, LikelihoodSet, MomentSet, ParametricClass, predictors
+from oom_milp.sets import Data, FiniteClass, LikelihoodSet, MomentSet, ParametricClass
+from oom_milp.sets.likelihood import predictors
+from oom_milp.sets.likelihood.rule import threshold
+from oom_milp.sets.moments.radii import proved_radii
 
 COIN = Sizes(1, 1, 2, 1)
+HEADS = Reward.of(COIN, [1, 0])
 
 
 def moment_set(model, k=1000, **changes):
@@ -26,6 +30,12 @@ def moment_set(model, k=1000, **changes):
 
 def coin(heads):
     return POMDP.of(horizon=1, initial=[1], transition=[], emission=[[heads, 1 - heads]], reward=[1, 0])
+
+
+def grid_evidence(data, heads):
+    models = ParametricClass(COIN)
+    point = predictors.best_grid_point(data.data, models, HEADS, np.array([heads]))
+    return predictors.grid_evidence(data.data, models, HEADS, [point])[0]
 
 
 def tosses(heads, tails):
@@ -89,27 +99,30 @@ def test_dirichlet_evidence_is_a_law_over_sequences_of_episodes():
     sizes, total = Sizes(1, 2, 2, 2), 0
     for shown in itertools.product(np.ndindex(2, 2), repeat=3):
         played = [[shown[0][0]], [shown[0][1]], [1 - shown[2][0]]]  # each depends on the past in its own way
-        total += math.exp(predictors.dirichlet_evidence(LikelihoodSet.of(sizes, shown, played, [1] * 3, 0), 2))
+        data = LikelihoodSet.of(sizes, shown, played, [1] * 3, 0).data
+        total += math.exp(predictors.dirichlet_evidence(data, sizes, Reward.of(sizes, [1, 0])))
     assert total == pytest.approx(1)
 
 
 @pytest.mark.parametrize("n", [1, 5, 40])
 def test_no_evidence_adds_up_to_more_than_one(n):
-    finite, free = FiniteClass([coin(0.2), coin(0.9), coin(1)]), ParametricClass(COIN)
+    finite = FiniteClass([coin(0.2), coin(0.9), coin(1)])
 
     def total(evidence):
         return sum(math.comb(n, heads) * math.exp(evidence(tosses(heads, n - heads), heads)) for heads in range(n + 1))
 
-    assert total(lambda data, _: predictors.candidate_evidence(data, finite)) == pytest.approx(1)
-    assert 0.01 < total(lambda data, heads: predictors.grid_evidence(data, free, coin(heads / n))) <= 1
+    assert total(lambda data, _: predictors.candidate_evidence(data.data, finite, HEADS)) == pytest.approx(1)
+    assert 0.01 < total(lambda data, heads: grid_evidence(data, heads / n)) <= 1
 
 
 def test_grid_evidence_costs_about_half_a_logarithm_for_each_parameter():
     data = tosses(314_159_265, 10**9 - 314_159_265)
     fit = coin(0.314159265)
-    slack = data.log_likelihood(fit) - predictors.grid_evidence(data, ParametricClass(COIN), fit)
+    slack = data.log_likelihood(fit) - grid_evidence(data, 0.314159265)
     assert 0 < slack - math.log(10**9) / 2 < 8
 
 
 def test_the_threshold_pays_for_each_predictor_and_for_delta():
-    assert predictors.threshold(tosses(1, 1), [-5, -math.inf], 3) == pytest.approx(-8 - math.log(2), abs=2e-6)
+    data = Data(FiniteClass([coin(1)]), HEADS, None, tosses(1, 1).data, Settings(delta=math.exp(-3)))
+    dirichlet = 1 / 2 * 1 / 4  # the other predictor, the one candidate, cannot show tails
+    assert threshold(data, None) == pytest.approx(math.log(dirichlet / 2) - 3, abs=2e-6)

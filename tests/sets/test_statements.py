@@ -19,7 +19,9 @@ from oom_milp.sets.space import ParameterSpace
 
 GAP = 0.01
 every_case = pytest.mark.parametrize(("shape", "source", "seed"), list(itertools.product(SHAPES, SOURCES, [0])))
-every_shape = pytest.mark.parametrize(("shape", "source", "seed"), list(zip(SHAPES, SOURCES * 3, [1] * 9, strict=False)))
+every_shape = pytest.mark.parametrize(
+    ("shape", "source", "seed"), list(zip(SHAPES, SOURCES * 3, [1] * 9, strict=False))
+)
 
 
 def value_in_program(problem, answer):
@@ -97,6 +99,6 @@ def test_scip_finds_the_same_optimum_in_the_pyomo_model(shape, source, seed):
     pytest.importorskip("pyscipopt")
     problem, _, _ = random_problem(shape, source, seed)
     found, model = plan(problem, Request(GAP, node_limit=3000)), build_model(problem)
-    results = pyo.SolverFactory("scip_direct").solve(model, options={"limits/absgap": GAP, "display/verblevel": 0, "limits/time":5})
+    results = pyo.SolverFactory("scip_direct").solve(model, options={"limits/absgap": GAP, "display/verblevel": 0})
     assert found.status is Status.OPTIMAL
     assert found.value <= results.problem.upper_bound + 1e-4 and pyo.value(model.objective) <= found.upper_bound + 1e-4

@@ -8,6 +8,7 @@ from oom_milp.planners.heuristics.heuristic import Heuristic
 from oom_milp.pomdp import POMDP, Policy
 from oom_milp.sets.space import ParameterSpace
 from oom_milp.sets.space.fit import DRAWS_PER_START, fitted_point
+from oom_milp.sets.space.parameters import differentiated
 
 PRECISION = 5e-11  # of a local solve
 FIRST_STEP = 0.1  # SLSQP's first step is the objective's gradient, so a smaller objective keeps the search local
@@ -53,11 +54,10 @@ class ParametricHeuristic(Heuristic):
         space, scale = self.space, (self.space.problem.scale.at(None) or 1.0) / FIRST_STEP
 
         def loss_and_room(points: np.ndarray) -> np.ndarray:
-            space.clock.check()
             loss = np.zeros(len(points)) if policy is None else -space.policy_values(points, policy) / scale
             return np.column_stack([loss, space.room(space.measure(points))])
 
-        end = space.minimize(loss_and_room, point, PRECISION)
+        end = space.minimize(differentiated(loss_and_room), point, PRECISION)
         # An end just outside the set is drawn back toward a known member.
         member = point if self.best is None else self.best
         trials = end + np.append(0, np.logspace(-9, 0, 19))[:, None] * (member - end)

@@ -17,8 +17,9 @@ import numpy as np
 from oom_milp.errors import InputError
 from oom_milp.pomdp import POMDP, Reward, Sizes
 from oom_milp.pomdp.episodes import Episodes, EpisodeTree
-from oom_milp.sets.classes import ParametricClass
+from oom_milp.sets.classes import FiniteClass, ParametricClass
 from oom_milp.sets.classes.layout import unflatten
+from oom_milp.sets.space.candidates import log_likelihoods
 
 AT_AN_END = 1e-12  # of a parameter's interval
 
@@ -40,8 +41,9 @@ def dirichlet_evidence(data: Episodes, sizes: Sizes, reward: Reward) -> float:
     from scipy.special import gammaln
 
     def extended(history: np.ndarray, column: np.ndarray) -> np.ndarray:
-        kinds, index = np.unique(column, return_inverse=True)
-        return np.unique(history * len(kinds) + index, return_inverse=True)[1]
+        """The number of each row's history, with one more event."""
+        keys = history * (column.max(initial=0) + 1) + column
+        return (np.bincount(keys) > 0).cumsum()[keys] - 1
 
     total, history = 0.0, np.zeros(len(data.counts), int)
     for h, shown in enumerate(data.observations.T):
@@ -51,16 +53,16 @@ def dirichlet_evidence(data: Episodes, sizes: Sizes, reward: Reward) -> float:
         visits = np.bincount(history, data.counts)
         history = extended(history, shown)
         if h and data.rewards is not None and reward.transition is not None:
-            history = extended(history, data.rewards[:, h - 1])
+            history = extended(history, np.unique(data.rewards[:, h - 1], return_inverse=True)[1])
             outcomes *= max(len(np.unique(table)) for table in reward.transition[h - 1])
         total += (gammaln(np.bincount(history, data.counts) + 0.5) - gammaln(0.5)).sum()
         total -= (gammaln(visits + outcomes / 2) - gammaln(outcomes / 2)).sum()
     return float(total)
 
 
-def candidate_evidence(data: Episodes, candidates: POMDP) -> float:
-    """ln Q(data), where Q is the mean of a batch of models."""
-    return mixed(EpisodeTree(data).log_likelihood(candidates))
+def candidate_evidence(data: Episodes, models: FiniteClass, reward: Reward) -> float:
+    """ln Q(data), where Q is the mean of the candidates."""
+    return mixed(log_likelihoods(models, reward, data))
 
 
 def grid_evidence(data: Episodes, models: ParametricClass, reward: Reward, points: Sequence[GridPoint]) -> np.ndarray:

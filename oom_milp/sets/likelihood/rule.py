@@ -42,7 +42,7 @@ def threshold(data: Data, point: GridPoint | None) -> float:
     if isinstance(models, ParametricClass) and uses_grid(data) and point is not None:
         evidence.append(float(predictors.grid_evidence(episodes, models, data.reward, [point])[0]))
     if isinstance(models, FiniteClass) and data.settings.predictor == "mixture":
-        evidence.append(predictors.candidate_evidence(episodes, models.batch(data.reward)))
+        evidence.append(predictors.candidate_evidence(episodes, models, data.reward))
     mixed = predictors.mixed(evidence)
     rounding = 1e-14 * (abs(mixed) + episodes.total * data.sizes.horizon * math.log1p(episodes.total))
     return math.floor((mixed - allowance - rounding) * 1e6) / 1e6

@@ -41,6 +41,10 @@ class MomentSet(ConfidenceSet):
         first_counts: [o].
         triple_counts: [h, previous a, a, previous o, o, next o].
         gamma, beta: the radii for the operators and for the first observation, on frequencies.
+
+    Example:
+        >>> MomentSet.of(Sizes(2, 2, 2, 1), 0.5, 10, first_counts=[7, 3], triple_counts=[], gamma=0.4, beta=0.2)
+        MomentSet(10 iterations, alpha 0.5, gamma 0.4, beta 0.2)
     """
 
     alpha: float

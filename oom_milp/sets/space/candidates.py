@@ -8,16 +8,46 @@ from typing import Any
 import numpy as np
 
 from oom_milp.pomdp import POMDP, Reward
+from oom_milp.pomdp.episodes import Episodes, EpisodeTree
 from oom_milp.sets.classes import FiniteClass
 from oom_milp.sets.problem import Problem
 from oom_milp.sets.space.measured import TIE, Clock, Space
+from oom_milp.sets.statement.quantities import Probability
 from oom_milp.sets.statement.statement import Measures
+
+MOST_KEPT = 10**7  # probabilities; a larger class is measured afresh, in batches
 
 
 @lru_cache(maxsize=4)
 def _known_values(models: FiniteClass, reward: Reward) -> np.ndarray:
     """NaN until needed. A run may plan after every episode, and no data change a candidate's optimal value."""
     return np.full(len(models.candidates), np.nan)
+
+
+@lru_cache(maxsize=2)
+def _known_probabilities(models: FiniteClass, reward: Reward) -> dict[bytes, np.ndarray]:
+    return {}
+
+
+def episode_probabilities(models: FiniteClass, reward: Reward, episodes: Episodes) -> np.ndarray:
+    """[candidate, episode]. They are kept, since most of a round's episodes were seen in the rounds before it."""
+    known, (seen, played, _, paid) = _known_probabilities(models, reward), episodes
+    if len(known) * len(models.candidates) > MOST_KEPT:
+        known.clear()
+    rows = np.hstack([seen, played, np.full(played.shape, np.nan) if paid is None else paid])
+    keys = np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist()  # each row's bytes
+    if new := [n for n, key in enumerate(keys) if key not in known]:
+        tree = EpisodeTree(Episodes(seen[new], played[new], np.ones(len(new)), None if paid is None else paid[new]))
+        known.update(zip([keys[n] for n in new], tree.probabilities(models.batch(reward)).T, strict=True))
+    return np.array([known[key] for key in keys]).reshape(len(keys), len(models.candidates)).T
+
+
+def log_likelihoods(models: FiniteClass, reward: Reward, episodes: Episodes) -> np.ndarray:
+    """[candidate]; -inf where an episode is impossible."""
+    if len(models.candidates) * len(episodes.counts) * models.sizes.states > MOST_KEPT:
+        return EpisodeTree(episodes).log_likelihood(models.batch(reward))
+    with np.errstate(divide="ignore"):
+        return np.log(episode_probabilities(models, reward, episodes)) @ episodes.counts
 
 
 class CandidateSpace(Space):
@@ -32,7 +62,13 @@ class CandidateSpace(Space):
     @cached_property
     def measures(self) -> Measures:
         """Of every candidate, whatever the time: no answer can do without them."""
-        return CandidateSpace(self.problem, self.models).measure(self.points)
+        if len(self.points) * self.statement.cost(1) * self.problem.sizes.states > MOST_KEPT:
+            return CandidateSpace(self.problem, self.models).measure(self.points)
+        laws = (x for x in self.statement.expressions if isinstance(x, Probability))
+        known: dict[Any, np.ndarray] = {
+            x: episode_probabilities(self.models, self.problem.reward, x.detail) for x in laws
+        }
+        return self.statement.measure(self._batch, known)
 
     @cached_property
     def members(self) -> np.ndarray:

@@ -6,9 +6,13 @@ from contextlib import suppress
 
 import numpy as np
 
+from oom_milp.local_solver import Smooth
 from oom_milp.pomdp import POMDP
 from oom_milp.sets.space.measured import TIE, OutOfTime
-from oom_milp.sets.space.parameters import ParameterSpace
+from oom_milp.sets.space.parameters import ParameterSpace, differentiated
+from oom_milp.sets.space.score import Score
+from oom_milp.sets.statement import LogSum
+from oom_milp.sets.statement.quantities import Probability
 
 RANDOM_STARTS, DRAWS_PER_START = 3, 16
 BROKEN = 1e9  # more than any misfit
@@ -17,12 +21,11 @@ BROKEN = 1e9  # more than any misfit
 def fitted_point(space: ParameterSpace, seed: int | np.random.Generator, start: POMDP | None) -> np.ndarray:
     """Out of time, it is the best so far. Parameters that the data say nothing about are at their centre."""
     polytope, latest = space.polytope, [space.polytope.centre]
+    functions = _misfit_and_priors(space)
 
-    def misfit_and_priors(points: np.ndarray) -> np.ndarray:
-        latest[0] = points[0].real
-        space.clock.check()
-        measures = space.measure(points)
-        return np.column_stack([measures.misfit, space.room(measures)[:, space.is_prior(measures)]])
+    def noted(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        latest[0] = point
+        return functions(point)
 
     ends, known = [polytope.centre], [] if start is None else [space.nudged(polytope.locate(start))]
     try:
@@ -31,7 +34,7 @@ def fitted_point(space: ParameterSpace, seed: int | np.random.Generator, start: 
         if _badness(space, polytope.centre[None])[0] < BROKEN:
             starts.insert(0, polytope.centre)
         for point in starts:
-            ends.append(space.minimize(misfit_and_priors, point, TIE / 10))
+            ends.append(space.minimize(noted, point, TIE / 10))
     except OutOfTime:
         ends += [*latest, *known]
     badness = np.concatenate([_badness(space, end[None]) for end in ends])
@@ -39,6 +42,26 @@ def fitted_point(space: ParameterSpace, seed: int | np.random.Generator, start: 
     with suppress(OutOfTime):
         return _centred(space, best, badness.min() + 2 * TIE)
     return best
+
+
+def _misfit_and_priors(space: ParameterSpace) -> Smooth:
+    def of_any_set(points: np.ndarray) -> np.ndarray:
+        measures = space.measure(points)
+        return np.column_stack([measures.misfit, space.room(measures)[:, space.is_prior(measures)]])
+
+    match space.statement.constraints:
+        case [LogSum(terms=Probability() as terms) as logs] if len(terms):  # a run fits this in every round
+            score = Score(
+                terms.tree, -logs.weights.floats / logs.total, space.problem.reward, space.models.sizes.states
+            )
+        case _:
+            return differentiated(of_any_set)
+
+    def of_likelihood(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        misfit, slopes = score(space.model(point))
+        return np.array([misfit]), slopes[None] @ space.polytope.slope
+
+    return of_likelihood
 
 
 def _badness(space: ParameterSpace, points: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from oom_milp.local_solver import minimize_in_box
+from oom_milp.local_solver import Smooth, minimize_in_box
 from oom_milp.pomdp import POMDP
 from oom_milp.sets.classes import ParametricClass
 from oom_milp.sets.classes.polytope import Polytope
@@ -44,19 +44,27 @@ class ParameterSpace(Space):
         slopes, clearances = np.reshape([(c.slope, c.clearance) for c in self.statement.constraints], (-1, 2)).T
         return measures.margins / slopes[measures.owners] - clearances[measures.owners]
 
-    def minimize(
-        self, functions: Callable[[np.ndarray], np.ndarray], start: np.ndarray, tolerance: float
-    ) -> np.ndarray:
-        """A local minimum of column 0 of `functions(points)` in the class, where no other column is negative.
+    def minimize(self, functions: Smooth, start: np.ndarray, tolerance: float) -> np.ndarray:
+        """A local minimum of the first function in the class, where no other is negative.
 
         The end may break these constraints, so the caller must check it.
         """
-        polytope, steps = self.polytope, 1j * COMPLEX_STEP * np.eye(len(start))
+        walls, room = self.polytope.walls, self.polytope.room
 
-        def with_slopes(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            found = functions(point + steps)
-            values = np.concatenate([found[0].real, polytope.walls @ point + polytope.room])
-            return values, np.vstack([found.imag.T / COMPLEX_STEP, polytope.walls])
+        def with_walls(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            self.clock.check()
+            values, jacobian = functions(point)
+            return np.concatenate([values, walls @ point + room]), np.vstack([jacobian, walls])
 
         low, high = np.zeros(len(start)), np.ones(len(start))
-        return minimize_in_box(with_slopes, start, low, high, tolerance, MOST_ITERATIONS, self.clock.is_out)
+        return minimize_in_box(with_walls, start, low, high, tolerance, MOST_ITERATIONS, self.clock.is_out)
+
+
+def differentiated(functions: Callable[[np.ndarray], np.ndarray]) -> Smooth:
+    """Analytic functions, given as [point, function] for a batch of points, with their Jacobian by a complex step."""
+
+    def with_jacobian(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found = functions(point + 1j * COMPLEX_STEP * np.eye(len(point)))
+        return found[0].real, found.imag.T / COMPLEX_STEP
+
+    return with_jacobian

@@ -133,7 +133,7 @@ class Ball(Constraint):
             raise InputError(f"vectors has shape {self.vectors.shape}; its last axis must hold a vector")
         if self.radius.shape not in ((), self.vectors.shape[:-1]):
             raise InputError(f"radius has shape {self.radius.shape}; expected a number, or {self.vectors.shape[:-1]}")
-        if (self.radius.floats < 0).any():
+        if (self.radius.detail < 0).any():
             raise InputError(f"radius is {self.radius.floats.min()}; it cannot be negative")
         self.slope = self.vectors.magnitude or 1.0
         self.tolerance = _tolerance(self.radius.floats.min(initial=math.inf), self.slope)
@@ -168,6 +168,10 @@ class LeastEigenvalue(Constraint):
         matrix: a square expression.
         floor: a number.
         name: for an audit's messages.
+
+    Example:
+        >>> table = Quantities(Sizes(states=2, actions=2, observations=2, horizon=2)).emission[0, 0]
+        >>> distinct_states = LeastEigenvalue(table @ table.T, floor=0.25)
     """
 
     kind = "least eigenvalue"
@@ -201,6 +205,10 @@ class LogSum(Constraint):
         weights: [n], all positive, such as their counts.
         floor: a number.
         name: for an audit's messages.
+
+    Example:
+        >>> model = Quantities(Sizes(states=2, actions=2, observations=2, horizon=2))
+        >>> likely = LogSum(model.first_law, weights=[30, 10], floor=-25)
     """
 
     kind = "log sum"
@@ -223,8 +231,9 @@ class LogSum(Constraint):
         return ROUNDING
 
     def _sum(self, values: Evaluation) -> np.ndarray:
-        terms = values[self.terms]
-        return np.log(np.where(terms.real > SMALLEST_PROBABILITY, terms, SMALLEST_PROBABILITY)) @ self.weights.floats
+        if self not in values.log_sums:
+            values.log_sums[self] = np.log(np.maximum(values[self.terms], SMALLEST_PROBABILITY)) @ self.weights.floats
+        return values.log_sums[self]
 
     def sides(self, values: Evaluation) -> tuple[np.ndarray, np.ndarray]:
         floor, total = values[self.floor], self._sum(values)
@@ -282,3 +291,6 @@ class Revealing(Constraint):
 
     def misfit(self, values: Evaluation) -> np.ndarray:
         return np.zeros(1)
+
+
+KINDS: dict[str, Any] = {kind.kind: kind for kind in (AtLeast, Ball, LeastEigenvalue, LogSum, Revealing)}

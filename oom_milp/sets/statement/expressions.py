@@ -31,6 +31,7 @@ class Expression:
     """
 
     __array_ufunc__ = None  # so that `array - expression` comes here too
+    sizes: Any = None  # for a named quantity, those of its model
 
     def __init__(
         self,

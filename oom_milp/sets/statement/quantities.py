@@ -38,10 +38,14 @@ class Quantities:
 
     def __init__(self, sizes: Sizes) -> None:
         S, A, O, H = self.sizes = sizes
-        self.initial = Expression("initial", (S,))
-        self.transition = Expression("transition", (H - 1, A, S, S))
-        self.emission = Expression("emission", (H, A, S, O))
-        self.first_law = Expression("first_law", (O,))
+        self.initial = self._own(Expression("initial", (S,)))
+        self.transition = self._own(Expression("transition", (H - 1, A, S, S)))
+        self.emission = self._own(Expression("emission", (H, A, S, O)))
+        self.first_law = self._own(Expression("first_law", (O,)))
+
+    def _own(self, quantity: Expression) -> Expression:
+        quantity.sizes = self.sizes
+        return quantity
 
     def probability(self, observations: Any, actions: Any, rewards: Any = None) -> Expression:
         """[n]: the probability of each row of observations[n][h], given that row of actions[n][h].
@@ -52,7 +56,7 @@ class Quantities:
         if seen.ndim != 2 or not 1 <= seen.shape[1] <= self.sizes.horizon:
             raise InputError(f"observations has shape {seen.shape}; expected rows of 1 to {self.sizes.horizon} steps")
         sizes = self.sizes._replace(horizon=seen.shape[1])
-        return Probability(Episodes.of(sizes, seen, actions, np.ones(len(seen)), rewards))
+        return self._own(Probability(Episodes.of(sizes, seen, actions, np.ones(len(seen)), rewards)))
 
     def operators(self, step: int) -> Expression:
         """B[a, o, next o, o'] of a step, counted from 0. A set that uses operators needs a `Revealing` constraint."""
@@ -66,7 +70,8 @@ class Quantities:
             raise InputError(f"step is {step!r}; with horizon {H}, the steps below {H - 1} have operators")
         if known.ndim != 4 or known.shape[1:3] != (A, O):
             raise InputError(f"matrices has shape {known.shape}; expected [k][a][o][p] with {A} a and {O} o")
-        return Expression("operators", (len(known), A, O, O, known.shape[3]), (known,), int(step), known.magnitude)
+        shape = len(known), A, O, O, known.shape[3]
+        return self._own(Expression("operators", shape, (known,), int(step), known.magnitude))
 
 
 class Probability(Expression):
@@ -85,6 +90,7 @@ class Evaluation:
 
     def __init__(self, models: POMDP) -> None:
         self.models, self.values = models, dict[Expression, np.ndarray]()
+        self.log_sums: dict[Any, np.ndarray] = {}  # by constraint: its margin and its misfit both need one
 
     def __getitem__(self, expression: Expression) -> np.ndarray:
         if expression not in self.values:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,8 +11,11 @@ import numpy as np
 from oom_milp.errors import InputError
 from oom_milp.pomdp import POMDP
 from oom_milp.rational import Rational, log_above, log_below
-from oom_milp.sets.statement.constraints import Ball, Constraint, Logarithm, Revealing
+from oom_milp.sets.statement.constraints import KINDS, Ball, Constraint, Logarithm, Revealing
+from oom_milp.sets.statement.expressions import Expression
 from oom_milp.sets.statement.quantities import TABLES, Evaluation, Probability, in_order
+
+SHAPES = "<=, >=, Ball, LeastEigenvalue, LogSum or Revealing"
 
 
 class Measures(NamedTuple):
@@ -25,10 +28,12 @@ class Measures(NamedTuple):
 
 class Statement:
     def __init__(self, constraints: Iterable[Constraint]) -> None:
+        if not isinstance(constraints, Iterable):
+            raise InputError(f"constraints must be yielded, or returned in a list; found {constraints!r:.60}")
         self.constraints = tuple(constraints)
         for constraint in self.constraints:
-            if not isinstance(constraint, Constraint):
-                raise InputError(f"{constraint!r:.60} is no constraint; use <=, >=, Ball, LeastEigenvalue or LogSum")
+            if type(constraint) not in KINDS.values():  # a subclass could test what the planner is not told
+                raise InputError(f"{constraint!r:.60} is no constraint; use {SHAPES}")
         self.expressions = in_order(operand for each in self.constraints for operand in each.operands)
         self.operations = {expression.operation for expression in self.expressions}
         self.tolerances = np.array([constraint.tolerance for constraint in self.constraints])
@@ -83,9 +88,10 @@ class Statement:
         entries = (x.size * (states**2 if isinstance(x, Probability) else 1) for x in self.expressions)
         return 1 + sum(entries)
 
-    def measure(self, models: POMDP) -> Measures:
-        """Of a batch. Complex tables give derivatives."""
+    def measure(self, models: POMDP, known: Mapping[Expression, np.ndarray] | None = None) -> Measures:
+        """Of a batch, in which some expressions' values may be `known`. Complex tables give derivatives."""
         values, count = Evaluation(models), len(models.initial)
+        values.values.update(known or {})
         misfit, columns = np.zeros(count, models.initial.dtype), []
         for constraint in self.constraints:
             left, right = constraint.sides(values)
