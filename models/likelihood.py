@@ -4,20 +4,19 @@ Run: python models/likelihood.py
 """
 
 from example import maximise, problem_after, show_planner
-from oom_milp.formulation.likelihood import likelihood_data, write_likelihood
 
-from oom_milp.formulation.policy import write_policy
-from oom_milp.formulation.states import StateFlow
-from oom_milp.formulation.tables import write_tables
-from oom_milp.program.writer import Notes, new_model
+from oom_milp import build_model
+from oom_milp.formulation import Formulation
+from oom_milp.formulation.confidence import Constraints
+from oom_milp.formulation.policy import BackwardInduction
+from oom_milp.formulation.states import StateProbabilities
+from oom_milp.formulation.tables import UnknownEntries
 
 problem = problem_after("tiger", iterations=200, horizon=3)
 
-model, data = new_model("likelihood set", likelihood_data(problem.models, problem.confidence), Notes())
-tables = write_tables(model, problem.models)
-flow = StateFlow(model, tables)
-write_likelihood(model, problem.models, problem.confidence, data, flow)
-maximise(model, write_policy(model, problem.reward, flow.first), "scip_direct")
+chain = UnknownEntries(), StateProbabilities(), Constraints(cut=True), BackwardInduction(capped=True)
+model = build_model(problem, Formulation(chain))
+maximise(model, "scip_direct")
 
-print(f"optimistic accuracy: {tables.parameters[0].value:.4f}, where the truth has 0.85")
+print(f"optimistic accuracy: {model.answer[0]():.4f}, where the truth has 0.85")
 show_planner(problem)

@@ -4,28 +4,25 @@ Run: python models/operators.py
 """
 
 from example import maximise, problem_after, show_planner
-from oom_milp.formulation.frames import frames_of
-from oom_milp.formulation.moments import moment_data, write_moments
 
-from oom_milp.formulation.histories import OperatorFlow
-from oom_milp.formulation.operators import write_operators
-from oom_milp.formulation.policy import write_policy
-from oom_milp.formulation.tables import write_tables
-from oom_milp.formulation.two_by_two import write_two_by_two
-from oom_milp.program.writer import Notes, new_model
+from oom_milp import build_model
+from oom_milp.formulation import Formulation
+from oom_milp.formulation.confidence import Constraints
+from oom_milp.formulation.histories import OperatorProducts
+from oom_milp.formulation.operators import SquareOperators
+from oom_milp.formulation.policy import BackwardInduction
+from oom_milp.formulation.symmetry import SortedStates
+from oom_milp.formulation.tables import UnknownEntries
+from oom_milp.formulation.two_by_two import TwoByTwo
 
 problem = problem_after("two-state", iterations=10**6, horizon=2)
-numbers = moment_data(problem.confidence, stationary=True)
+basis = ("1/2", "1/2"), ("1", "-1")  # the centre and the one axis; any basis gives the same optimum
+rest = OperatorProducts(), Constraints(), BackwardInduction()
 
-model, data = new_model("operators", numbers, Notes())
-tables = write_tables(model, problem.models)
-operators = write_operators(model, tables, True, frames_of(data), data["reach"])
-write_moments(model, data, tables.emission[:1, 0], operators)
-maximise(model, write_policy(model, problem.reward, OperatorFlow(model, operators).first), "scip_direct")
+general = Formulation((UnknownEntries(), SortedStates(), SquareOperators((basis,)), *rest))
+maximise(build_model(problem, general), "scip_direct")
 
-model, data = new_model("closed form", numbers, Notes())
-operators, emission, _ = write_two_by_two(model, problem.models, frames_of(data), data["alpha"], data["reach"])
-write_moments(model, data, emission[:1], operators)
-maximise(model, write_policy(model, problem.reward, OperatorFlow(model, operators).first), "scip_direct")
+closed_form = Formulation((TwoByTwo((basis,)), *rest))
+maximise(build_model(problem, closed_form), "scip_direct")
 
 show_planner(problem)

@@ -7,20 +7,20 @@ from dataclasses import replace
 
 from example import maximise, problem_after, show_planner
 
-from oom_milp.formulation.policy import write_policy
-from oom_milp.formulation.states import StateFlow
-from oom_milp.formulation.tables import write_tables
-from oom_milp.program.writer import Notes, new_model
-from oom_milp.sets import ParametricClass
+from oom_milp import ParametricClass, build_model
+from oom_milp.formulation import Formulation
+from oom_milp.formulation.confidence import Constraints
+from oom_milp.formulation.policy import BackwardInduction
+from oom_milp.formulation.states import StateProbabilities
+from oom_milp.formulation.tables import UnknownEntries
 
 problem = problem_after("tiger", iterations=1, horizon=3)  # the first round has no data
 declared = problem.models.declared | {"parameters": {"accuracy": (0.6, 0.9)}}
 problem = replace(problem, models=ParametricClass(problem.sizes, **declared))
 
-model, _ = new_model("state probabilities", {}, Notes())
-tables = write_tables(model, problem.models)
-first_belief = StateFlow(model, tables).first
-maximise(model, write_policy(model, problem.reward, first_belief), "scip_direct")
+chain = UnknownEntries(), StateProbabilities(), Constraints(), BackwardInduction(capped=True)
+model = build_model(problem, Formulation(chain))
+maximise(model, "scip_direct")
 
-print(f"accuracy: {tables.parameters[0].value:.4f}")
+print(f"accuracy: {model.answer[0]():.4f}")
 show_planner(problem)

@@ -168,8 +168,11 @@ class _Block(Evaluation):
                     writer.require("size_above", (*index, j), 0, size - entry, None)
                     writer.require("size_below", (*index, j), 0, size + entry, None)
             else:
+                # Pyomo's link to SCIP shifts one end of a two-sided row by the row's constant term.
                 for j, entry in enumerate(vector):
-                    writer.require("interval", (*index, j), -radius, entry, radius)
+                    entry = writer.as_variable("entry", (*index, j), entry)
+                    writer.require("at_least", (*index, j), -radius, entry, None)
+                    writer.require("at_most", (*index, j), None, entry, radius)
 
     def _least_eigenvalue(self, i: int, matrix: np.ndarray, floor: Expr) -> None:
         weight, half = self.draft.data[f"weight_{i}"], constant(mpq(1, 2))
