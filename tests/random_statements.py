@@ -98,9 +98,9 @@ def random_constraint(shape, source, seed, truth):
         return errors(unknown) <= room, lambda model: room - errors(model)
     if shape == "eigenvalue":
         floor = shift[0, 0] - room[0]
-        return LeastEigenvalue(errors(unknown) + shift, floor), lambda model: (
-            np.linalg.eigvalsh((errors(model) + errors(model).T) / 2 + shift)[0] - floor
-        )
+        return LeastEigenvalue(
+            errors(unknown) + shift, floor
+        ), lambda model: np.linalg.eigvalsh((errors(model) + errors(model).T) / 2 + shift)[0] - floor
     if shape in ("logarithms", "likelihood"):
         floor = round(log_sum(Numbers(truth)) - 1, 3)
         return LogSum(terms(unknown), weights, floor), lambda model: log_sum(model) - floor
@@ -125,6 +125,9 @@ def models_near(problem, truth, rng, count):
     """Models of the class at all distances from the truth, some of them with their states relabelled."""
     for share in rng.random(count) ** 3:
         other = some_model(rng, problem.sizes, problem.models.stationary)
-        tables = {n: (1 - share) * getattr(truth, n) + share * getattr(other, n) for n in ("initial", "transition", "emission")}
+        tables = {
+            n: (1 - share) * getattr(truth, n) + share * getattr(other, n)
+            for n in ("initial", "transition", "emission")
+        }
         model = replace(truth, **tables)
         yield model.relabelled(np.tile([1, 0], (problem.sizes.horizon, 1))) if rng.random() < 0.2 else model

@@ -38,7 +38,8 @@ class ExpressionFields(Fields):
             case name, [] if name in (*TABLES, "first_law"):
                 return getattr(model, name)
             case "probability", []:
-                observations = np.reshape(self.detail["observations"], (*self.shape, self.detail["steps"]))
+                steps = checks.counts("steps", self.detail["steps"]).item()
+                observations = np.reshape(self.detail["observations"], (*self.shape, steps))
                 return model.probability(observations, self.detail["actions"], self.detail["rewards"])
             case "operators", [matrices]:
                 return model.operators_times(self.detail, matrices)
