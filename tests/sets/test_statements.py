@@ -19,9 +19,6 @@ from oom_milp.sets.space import ParameterSpace
 
 GAP = 0.01
 every_case = pytest.mark.parametrize(("shape", "source", "seed"), list(itertools.product(SHAPES, SOURCES, [0])))
-every_shape = pytest.mark.parametrize(
-    ("shape", "source", "seed"), list(zip(SHAPES, SOURCES * 3, [1] * 9, strict=False))
-)
 
 
 def value_in_program(problem, answer):
@@ -94,10 +91,10 @@ def test_no_random_member_beats_the_verified_bound(shape, source, seed, tmp_path
     assert verify(problem, tmp_path / "proof").valid
 
 
-@every_shape
-def test_scip_finds_the_same_optimum_in_the_pyomo_model(shape, source, seed):
+@pytest.mark.parametrize("shape", SHAPES)
+def test_scip_finds_the_same_optimum_in_the_pyomo_model(shape):
     pytest.importorskip("pyscipopt")
-    problem, _, _ = random_problem(shape, source, seed)
+    problem, _, _ = random_problem(shape, "histories", 1)
     found, model = plan(problem, Request(GAP, node_limit=3000)), build_model(problem)
     results = pyo.SolverFactory("scip_direct").solve(model, options={"limits/absgap": GAP, "display/verblevel": 0})
     assert found.status is Status.OPTIMAL

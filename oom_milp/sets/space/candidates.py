@@ -46,8 +46,10 @@ def log_likelihoods(models: FiniteClass, reward: Reward, episodes: Episodes) -> 
     """[candidate]; -inf where an episode is impossible."""
     if len(models.candidates) * len(episodes.counts) * models.sizes.states > MOST_KEPT:
         return EpisodeTree(episodes).log_likelihood(models.batch(reward))
-    with np.errstate(divide="ignore"):
-        return np.log(episode_probabilities(models, reward, episodes)) @ episodes.counts
+    chances, totals = episode_probabilities(models, reward, episodes), np.full(len(models.candidates), -np.inf)
+    possible = chances.all(1)
+    totals[possible] = np.log(chances[possible]) @ episodes.counts
+    return totals
 
 
 class CandidateSpace(Space):

@@ -25,6 +25,8 @@ class ParameterSpace(Space):
     def __init__(self, problem: Problem, models: ParametricClass, clock: Clock | None = None) -> None:
         super().__init__(problem, clock)
         self.models, self.polytope = models, _polytope_of(models)
+        self._slopes = np.array([each.slope for each in self.statement.constraints])
+        self._clearances = np.array([each.clearance for each in self.statement.constraints])
 
     def model(self, points: np.ndarray) -> POMDP:
         return self.polytope.models(points, self.problem.reward, self.problem.names)
@@ -41,8 +43,7 @@ class ParameterSpace(Space):
 
     def room(self, measures: Measures) -> np.ndarray:
         """[point, column]: the margins in like units, less the clearance that a local solve should keep."""
-        slopes, clearances = np.reshape([(c.slope, c.clearance) for c in self.statement.constraints], (-1, 2)).T
-        return measures.margins / slopes[measures.owners] - clearances[measures.owners]
+        return measures.margins / self._slopes[measures.owners] - self._clearances[measures.owners]
 
     def minimize(self, functions: Smooth, start: np.ndarray, tolerance: float) -> np.ndarray:
         """A local minimum of the first function in the class, where no other is negative.

@@ -71,6 +71,8 @@ class Expression:
 
     def take(self, places: Any) -> Expression:
         """The entries at these flat indices, in their shape."""
+        if self.operation == "take":
+            return self.operands[0].take(self.detail.ravel()[places])
         return Expression("take", np.shape(places), (self,), np.asarray(places), self.magnitude)
 
     def __getitem__(self, index: Any) -> Expression:

@@ -94,9 +94,14 @@ class Evaluation:
 
     def __getitem__(self, expression: Expression) -> np.ndarray:
         if expression not in self.values:
-            for part in in_order([expression], self.values):
-                self.values[part] = self._value(part)
+            self.evaluate(in_order([expression], self.values))
         return self.values[expression]
+
+    def evaluate(self, expressions: Iterable[Expression]) -> None:
+        """Those that are not yet known. Each must come after its operands."""
+        for expression in expressions:
+            if expression not in self.values:
+                self.values[expression] = self._value(expression)
 
     def _value(self, expression: Expression) -> np.ndarray:
         operation, parts = expression.operation, [self.values[operand] for operand in expression.operands]

@@ -92,6 +92,7 @@ class Statement:
         """Of a batch, in which some expressions' values may be `known`. Complex tables give derivatives."""
         values, count = Evaluation(models), len(models.initial)
         values.values.update(known or {})
+        values.evaluate(self.expressions)
         misfit, columns = np.zeros(count, models.initial.dtype), []
         for constraint in self.constraints:
             left, right = constraint.sides(values)
