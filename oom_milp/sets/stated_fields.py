@@ -18,11 +18,10 @@ from oom_milp.sets.confidence import ConfidenceSet, StatedSet
 from oom_milp.sets.likelihood.fields import EpisodeFields, episodes_from, episodes_json
 from oom_milp.sets.moments.counts import ProbeCounts
 from oom_milp.sets.moments.fields import counts_json
-from oom_milp.sets.statement import AtLeast, Ball, Constraint, LeastEigenvalue, LogSum, Quantities, Revealing
+from oom_milp.sets.statement import Constraint, Quantities
+from oom_milp.sets.statement.constraints import KINDS
 from oom_milp.sets.statement.expressions import MOST_ENTRIES, Constant, Expression, combined, stacked, sum_of_rows
 from oom_milp.sets.statement.quantities import ARITHMETIC, TABLES
-
-KINDS: dict[str, Any] = {kind.kind: kind for kind in (AtLeast, Ball, LeastEigenvalue, LogSum, Revealing)}
 
 
 class ExpressionFields(Fields):
@@ -31,15 +30,16 @@ class ExpressionFields(Fields):
     operands: list[NonNegativeInt] = []  # noqa: RUF012 (pydantic copies it)
     detail: Any = None
 
-    def expression(self, model: Quantities, earlier: list[Expression]) -> Expression:
+    def expression(self, sizes: Sizes, earlier: list[Expression]) -> Expression:
+        model = Quantities(sizes)  # a new one, so that a quantity which is listed twice is written twice again
         match self.operation, _picked(earlier, self.operands):
-            case "constant", []:
-                numbers = [mpq(x) if isinstance(x, str) and RATIO.fullmatch(x) else x for x in self.detail]
-                return Constant("detail", np.reshape(np.array(numbers, object), self.shape))
+            case "constant", [] if isinstance(self.detail, list):
+                return Constant("detail", np.reshape([_number(x) for x in self.detail], self.shape))
             case name, [] if name in (*TABLES, "first_law"):
                 return getattr(model, name)
             case "probability", []:
-                observations = np.reshape(self.detail["observations"], (*self.shape, self.detail["steps"]))
+                steps = checks.counts("steps", self.detail["steps"]).item()
+                observations = np.reshape(self.detail["observations"], (*self.shape, steps))
                 return model.probability(observations, self.detail["actions"], self.detail["rewards"])
             case "operators", [matrices]:
                 return model.operators_times(self.detail, matrices)
@@ -51,7 +51,7 @@ class ExpressionFields(Fields):
                 return sum_of_rows(rows)
             case name, [first, second] if name in ARITHMETIC:
                 return combined(name, first, second)
-        raise InputError(f"{self.operation!r:.40} is no operation on these operands")
+        raise InputError(f"{self.operation!r:.40} is no operation on these operands and this detail")
 
 
 class ConstraintFields(Fields):
@@ -77,11 +77,11 @@ class StatedFields(Fields):
     triple_counts: Any = None
 
     def confidence(self, sizes: Sizes) -> StatedSet:
-        model, expressions = Quantities(sizes), list[Expression]()
+        expressions = list[Expression]()
         if sum(math.prod(fields.shape) for fields in self.expressions) > 10 * MOST_ENTRIES:
             raise InputError(f"expressions have more than {10 * MOST_ENTRIES:,} entries in all")
         for index, fields in enumerate(self.expressions):
-            expressions.append(_built(f"expressions[{index}]", fields.expression, model, expressions))
+            expressions.append(_built(f"expressions[{index}]", fields.expression, sizes, expressions))
             if expressions[-1].shape != tuple(fields.shape):
                 raise InputError(f"expressions[{index}] has shape {expressions[-1].shape}, not {fields.shape}")
         constraints = (_built(f"constraints[{i}]", c.constraint, expressions) for i, c in enumerate(self.constraints))
@@ -113,6 +113,14 @@ class StatedFields(Fields):
         return fields | counts_json(data) if isinstance(data, ProbeCounts) else fields
 
 
+def _number(written: Any) -> Any:
+    if isinstance(written, str) and RATIO.fullmatch(written):
+        return mpq(written)
+    if type(written) not in (int, float):
+        raise InputError(f'detail holds {written!r:.40}; expected a number, or a fraction such as "-7/20"')
+    return written
+
+
 def _detail(expression: Expression) -> Any:
     detail = expression.detail
     if isinstance(expression, Constant) and detail.dtype == object:
@@ -136,5 +144,7 @@ def _built(place: str, build: Any, *arguments: Any) -> Any:
             return build(*arguments)
         except InputError:
             raise
-        except (TypeError, ValueError, KeyError) as error:
+        except KeyError as error:
+            raise InputError(f"detail lacks {error}") from None
+        except (TypeError, ValueError) as error:
             raise InputError(f"its fields do not fit together: {error}") from None

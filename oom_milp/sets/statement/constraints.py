@@ -13,7 +13,7 @@ from oom_milp.errors import InputError
 from oom_milp.pomdp.operators import TINY
 from oom_milp.rational import Rational, is_semidefinite
 from oom_milp.sets.statement.expressions import Expression, constant, expression_of
-from oom_milp.sets.statement.quantities import Evaluation
+from oom_milp.sets.statement.quantities import Evaluation, in_order
 
 Logarithm = Callable[[Rational], Rational]  # a bound on the logarithm, from below or from above
 SMALLEST_ALPHA = 1e-12
@@ -66,6 +66,10 @@ class Constraint(ABC):
         """[model]: its part of what the best fit minimises. By default that is the squared violation."""
         excess = np.subtract(*self.sides(values)) / self.slope
         return _total(np.where(excess.real > 0, excess, 0) ** 2)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With every part listed before its users, pickle need not recurse down a long sum."""
+        return {"_parts": in_order(self.operands)} | vars(self)
 
     def __bool__(self) -> NoReturn:
         raise InputError("a constraint is neither true nor false; write low <= x <= high as two constraints")
@@ -129,7 +133,7 @@ class Ball(Constraint):
             raise InputError(f"vectors has shape {self.vectors.shape}; its last axis must hold a vector")
         if self.radius.shape not in ((), self.vectors.shape[:-1]):
             raise InputError(f"radius has shape {self.radius.shape}; expected a number, or {self.vectors.shape[:-1]}")
-        if (self.radius.floats < 0).any():
+        if (self.radius.detail < 0).any():
             raise InputError(f"radius is {self.radius.floats.min()}; it cannot be negative")
         self.slope = self.vectors.magnitude or 1.0
         self.tolerance = _tolerance(self.radius.floats.min(initial=math.inf), self.slope)
@@ -164,6 +168,10 @@ class LeastEigenvalue(Constraint):
         matrix: a square expression.
         floor: a number.
         name: for an audit's messages.
+
+    Example:
+        >>> table = Quantities(Sizes(states=2, actions=2, observations=2, horizon=2)).emission[0, 0]
+        >>> distinct_states = LeastEigenvalue(table @ table.T, floor=0.25)
     """
 
     kind = "least eigenvalue"
@@ -178,17 +186,15 @@ class LeastEigenvalue(Constraint):
         self.slope = self.matrix.magnitude or 1.0
         self.tolerance = _tolerance(self.floor.magnitude, self.slope)
 
-    def _symmetric(self, values: Evaluation) -> np.ndarray:
-        return (values[self.matrix] + values[self.matrix].swapaxes(1, 2)) / 2
-
     def sides(self, values: Evaluation) -> tuple[np.ndarray, np.ndarray]:
-        matrix = self._symmetric(values)
-        vector = np.linalg.eigh(matrix.real)[1][..., 0]  # its Rayleigh quotient is analytic, unlike `eigh`
+        matrix = values[self.matrix]
+        # Unlike `eigh`, the Rayleigh quotient of its vector is analytic.
+        vector = np.linalg.eigh(matrix.real + matrix.real.swapaxes(1, 2))[1][..., 0]
         return values[self.floor], np.einsum("ni,nij,nj->n", vector, matrix, vector)
 
     def holds_exactly(self, values: Evaluation, log: Logarithm) -> bool:
-        identity = np.eye(len(self.matrix), dtype=object)
-        return is_semidefinite(self._symmetric(values)[0] - values[self.floor] * identity)
+        shifted = values[self.matrix][0] - values[self.floor] * np.eye(len(self.matrix), dtype=object)
+        return is_semidefinite(shifted + shifted.T)
 
 
 class LogSum(Constraint):
@@ -199,6 +205,10 @@ class LogSum(Constraint):
         weights: [n], all positive, such as their counts.
         floor: a number.
         name: for an audit's messages.
+
+    Example:
+        >>> model = Quantities(Sizes(states=2, actions=2, observations=2, horizon=2))
+        >>> likely = LogSum(model.first_law, weights=[30, 10], floor=-25)
     """
 
     kind = "log sum"
@@ -221,8 +231,9 @@ class LogSum(Constraint):
         return ROUNDING
 
     def _sum(self, values: Evaluation) -> np.ndarray:
-        terms = values[self.terms]
-        return np.log(np.where(terms.real > SMALLEST_PROBABILITY, terms, SMALLEST_PROBABILITY)) @ self.weights.floats
+        if self not in values.log_sums:
+            values.log_sums[self] = np.log(np.maximum(values[self.terms], SMALLEST_PROBABILITY)) @ self.weights.floats
+        return values.log_sums[self]
 
     def sides(self, values: Evaluation) -> tuple[np.ndarray, np.ndarray]:
         floor, total = values[self.floor], self._sum(values)
@@ -280,3 +291,6 @@ class Revealing(Constraint):
 
     def misfit(self, values: Evaluation) -> np.ndarray:
         return np.zeros(1)
+
+
+KINDS: dict[str, Any] = {kind.kind: kind for kind in (AtLeast, Ball, LeastEigenvalue, LogSum, Revealing)}
