@@ -91,7 +91,8 @@ def _samples(problem: Problem) -> list[np.ndarray] | None:
                 before = played[:, h - 1] * O + seen[:, h - 1] if h else 0
                 step.append(np.zeros((problem.sizes.actions * O, O), int))
                 np.add.at(step[-1], (before, seen[:, h]), counts)
-    has_data = any(len(step) > 1 for step in samples) or "first_law" in statement.operations
+    has_laws = any(x.size and x.operation in ("first_law", "probability") for x in statement.expressions)
+    has_data = has_laws or any(len(step) > 1 for step in samples)
     return [np.vstack(step) for step in samples] if has_data else None
 
 

@@ -63,7 +63,7 @@ class Constraints(Reformulation):
             if isinstance(each, LogSum):
                 total = each.weights.exact.sum() or mpq(1)
                 if isinstance(each.terms, Probability):
-                    factors = _factors(problem, each, self)
+                    factors = likelihood_factors(problem, each, self)
                     weights, centre = np.array(list(factors.values()), object), empirical_chances(factors)
                 else:  # the centre only guides the cuts, and any point inside serves
                     inside = np.exp(np.clip(1 + float(each.floor.exact / total), -30, 30))
@@ -101,7 +101,7 @@ def _require_short(statement: Statement) -> None:
 
 
 @lru_cache(maxsize=4)
-def _factors(problem: Problem, logs: LogSum, choices: Constraints) -> dict[Stretch, Rational]:
+def likelihood_factors(problem: Problem, logs: LogSum, choices: Constraints) -> dict[Stretch, Rational]:
     """The total weight of each stretch, in a sum of the logarithms of episodes' probabilities."""
     assert isinstance(problem.models, ParametricClass)
     factors: dict[Stretch, Rational] = {}
@@ -145,7 +145,7 @@ class _Block(Evaluation):
         operands = [self[operand][0] for operand in constraint.operands]
         if isinstance(constraint, AtLeast):
             for index, entry in np.ndenumerate(self[constraint.operands[0]]):
-                self.writer.require("row", (i, *index[1:]), operands[1], entry, None)
+                self.writer.require_with_room("row", (i, *index[1:]), operands[1], entry, None)
         elif isinstance(constraint, Ball):
             self._balls(i, constraint)
         elif isinstance(constraint, LeastEigenvalue):
@@ -162,7 +162,7 @@ class _Block(Evaluation):
                 writer.ball("error", index, vector, radius, self.draft.data[f"unit_{i}"])
             elif balls.norm == 1:
                 sizes = [writer.variable("size", (*index, j), 0, radius, priority=0) for j in range(len(vector))]
-                writer.require("total_size", index, None, sum(sizes), radius)
+                writer.require_with_room("total_size", index, None, sum(sizes), radius)
                 for j, (size, entry) in enumerate(zip(sizes, vector, strict=True)):
                     entry = writer.define("entry", (*index, j), entry, -radius, radius)
                     writer.require("size_above", (*index, j), 0, size - entry, None)
@@ -171,8 +171,8 @@ class _Block(Evaluation):
                 # Pyomo's link to SCIP shifts one end of a two-sided row by the row's constant term.
                 for j, entry in enumerate(vector):
                     entry = writer.as_variable("entry", (*index, j), entry)
-                    writer.require("at_least", (*index, j), -radius, entry, None)
-                    writer.require("at_most", (*index, j), None, entry, radius)
+                    writer.require_with_room("at_least", (*index, j), -radius, entry, None)
+                    writer.require_with_room("at_most", (*index, j), None, entry, radius)
 
     def _least_eigenvalue(self, i: int, matrix: np.ndarray, floor: Expr) -> None:
         weight, half = self.draft.data[f"weight_{i}"], constant(mpq(1, 2))
@@ -192,7 +192,9 @@ class _Block(Evaluation):
     def _log_sum(self, i: int, logs: LogSum) -> None:
         draft = self.draft
         if isinstance(logs.terms, Probability):
-            terms = [stretch.chance(draft.first_belief) for stretch in _factors(draft.problem, logs, self.choices)]
+            terms = [
+                stretch.chance(draft.first_belief) for stretch in likelihood_factors(draft.problem, logs, self.choices)
+            ]
         else:
             terms = [self.writer.define("term", (i, j), term, 0, None) for j, term in enumerate(self[logs.terms][0])]
         weights, floor, centre = (draft.data[f"{name}_{i}"] for name in ("weights", "floor", "centre"))

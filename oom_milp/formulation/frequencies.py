@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from oom_milp.formulation.confidence import Constraints, _factors
+from oom_milp.formulation.confidence import Constraints, likelihood_factors
 from oom_milp.formulation.reformulation import Draft, Reformulation, Stage
 from oom_milp.formulation.stretches import Stretch
 from oom_milp.program.writer import dot
@@ -95,7 +95,7 @@ def _outcomes(problem: Problem, constraints: Constraints) -> list[Outcomes]:
     found = []
     for logs in problem.statement.constraints:
         if isinstance(logs, LogSum) and isinstance(logs.terms, Probability):
-            groups = _exclusive_groups(_factors(problem, logs, constraints))
+            groups = _exclusive_groups(likelihood_factors(problem, logs, constraints))
             totals = [sum(weights.values()) for _, weights in groups]
             best = sum(
                 w * log_above(w / n) for (_, weights), n in zip(groups, totals, strict=True) for w in weights.values()

@@ -44,6 +44,7 @@ class Template:
         self._drafts = [_Draft(Kind.FREE, lows=[one], highs=[one], name="1")]
         self._known: dict[Any, int] = {}
         self._implicit: list[int] = []
+        self._tested: set[int] = set()
         self._priorities: list[tuple[int, float]] = []
         self._guesses: list[tuple[int, float]] = []
         self._required: list[tuple[int, list[Form], list[Form]]] = []
@@ -75,6 +76,8 @@ class Template:
         low, body, high = constraint.to_bounded_expression()
         quantity = self._quantity(body)
         ends = self._bound(quantity, low, high)
+        if id(constraint) in self._notes.tested:
+            self._tested.add(quantity)
         if id(constraint) not in self._notes.implied:
             self._required.append((quantity, *ends))
 
@@ -194,6 +197,7 @@ class Template:
             implicit=tuple(self._implicit),
             priorities=tuple(self._priorities),
             guesses=tuple(self._guesses),
+            tested=frozenset(self._tested),
             outputs=self._outputs,
             names=tuple(draft.name for draft in self._drafts),
         )

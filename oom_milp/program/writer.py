@@ -38,6 +38,7 @@ class Notes:
     implicit: set[int] = field(default_factory=set)
     priorities: dict[int, float] = field(default_factory=dict)
     implied: set[int] = field(default_factory=set)  # constraints that follow from the others
+    tested: set[int] = field(default_factory=set)  # rows that an answer must still meet once it is rounded
     # For an outside solver, definitions, positive parts and convex sets are spelled out as these relations.
     spelled_out: dict[int, Any] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)
@@ -149,6 +150,10 @@ class Writer:
     def require(self, name: str, index: Index, low: Expr, expression: Expr, high: Expr) -> int:
         expression = self.as_variable(name, index, expression)
         return self._constraint(name, index, expression == low if low is high else (low, expression, high))
+
+    def require_with_room(self, name: str, index: Index, low: Expr, expression: Expr, high: Expr) -> None:
+        """A row of the confidence set. A local solve keeps a little inside it, so that rounding cannot break it."""
+        self.notes.tested.add(self.require(name, index, low, expression, high))
 
     def imply(self, name: str, index: Index, low: Expr, expression: Expr, high: Expr) -> None:
         """A constraint that follows from the others, and is there to tighten the relaxation."""

@@ -99,3 +99,8 @@ def test_scip_finds_the_same_optimum_in_the_pyomo_model(shape):
     results = pyo.SolverFactory("scip_direct").solve(model, options={"limits/absgap": GAP, "display/verblevel": 0})
     assert found.status is Status.OPTIMAL
     assert found.value <= results.problem.upper_bound + 1e-4 and pyo.value(model.objective) <= found.upper_bound + 1e-4
+
+
+def test_a_member_is_found_where_the_optimum_lies_on_rows():
+    problem, _, _ = random_problem("max-norm", "tables", 2)
+    assert plan(problem, Request(1e-3)).status is Status.OPTIMAL

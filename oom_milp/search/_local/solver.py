@@ -54,7 +54,8 @@ class LocalSolver:
         self.evaluation = new_evaluation(graph, self.free, np.array(watched))
         self.factors = np.r_[signs / graph.unit[list(watched)], np.ones(len(program.sets))]
         self.ends = np.r_[np.array(ends, float), np.zeros(len(program.sets))]
-        self.margin_share = np.r_[np.zeros(len(watched)), [_margin_share(convex) for convex in program.sets]]
+        tested = [float(q in program.tested) for q in watched]
+        self.margin_share = np.r_[0, tested[1:], [_margin_share(convex) for convex in program.sets]]
         self.equations = slice(1, 1 + len(equations))
         # A set of constants is left out. No step can repair it, and exact arithmetic decides whether it holds.
         constant = _constants(program)
