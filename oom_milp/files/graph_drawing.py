@@ -26,7 +26,8 @@ class _Drawing:
         return printable(self.names.label(kind, index))
 
     def action(self, h: int, node: int) -> str:
-        return "action " * (not self.names.actions) + self.label("actions", self.graph.actions[h][node])
+        label = self.label("actions", self.graph.actions[h][node])
+        return label if self.names.actions else f"action {label}"
 
     def branches(self, h: int, last: int) -> list[tuple[str, int]]:
         """The nodes of step h that follow node `last`, each with the observations that lead to it."""
@@ -40,7 +41,8 @@ class _Drawing:
         stack = [(0, seen, node) for seen, node in reversed(self.branches(0, 0))]
         while stack:
             h, seen, node = stack.pop()
-            yield "  " * h + f"see {seen}: " * (h > 0 or not self.starts_blind) + self.action(h, node)
+            condition = "" if h == 0 and self.starts_blind else f"see {seen}: "
+            yield "  " * h + condition + self.action(h, node)
             stack += [(h + 1, *branch) for branch in reversed(self.branches(h + 1, node))]
 
     def table(self) -> Iterator[str]:
@@ -50,7 +52,8 @@ class _Drawing:
         if not self.starts_blind:
             yield f"start: {exits(0, 0)}"
         for h, node in self.nodes():
-            yield f"{h + 1}.{node}  {self.action(h, node)}" + f": {exits(h + 1, node)}" * (h + 1 < self.horizon)
+            line = f"{h + 1}.{node}  {self.action(h, node)}"
+            yield f"{line}: {exits(h + 1, node)}" if h + 1 < self.horizon else line
 
     def nodes(self) -> Iterator[tuple[int, int]]:
         return ((h, node) for h, actions in enumerate(self.graph.actions) for node in range(len(actions)))
@@ -63,8 +66,9 @@ def policy_text(policy: Policy | PolicyGraph, setting: POMDP | Names | None = No
         return "\n".join(tree)
     rows = drawing.table()
     shown = list(islice(rows, lines))
-    left = drawing.graph.nodes + (not drawing.starts_blind) - len(shown)
-    return "\n".join(shown + [f"... and {left:,} more nodes"] * bool(left))
+    if left := drawing.graph.nodes + (not drawing.starts_blind) - len(shown):
+        shown.append(f"... and {left:,} more nodes")
+    return "\n".join(shown)
 
 
 def policy_dot(policy: Policy | PolicyGraph, setting: POMDP | Names | None = None) -> str:

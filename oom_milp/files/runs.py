@@ -218,8 +218,8 @@ def run_files(directory: Path) -> list[Path]:
 
 
 def _settings(stored: dict[str, Any]) -> Settings:
-    for name in stored.keys() - {field.name for field in fields(Settings)}:
-        raise InputError(f"settings.{name} is not a setting")
+    if strays := stored.keys() - {field.name for field in fields(Settings)}:
+        raise InputError(f"settings.{min(strays)} is not a setting")
     if samples := stored.get("radii"):
         stored = stored | {"radii": lambda k: samples[str(k)]}
     return Settings(**stored)

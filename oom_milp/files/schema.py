@@ -13,8 +13,9 @@ from oom_milp.pomdp import POMDP, Names, Reward, Sizes
 from oom_milp.sets import FiniteClass, ModelClass, ParametricClass
 
 KINDS = ("states", "actions", "observations")
-STEPWISE_DEPTH = {"reward": 3, "state_reward": 3, "transition": 4, "emission": 3, "action_emission": 4}
-STEPWISE_DEPTH["transition_reward"] = 5
+REWARDS = ("reward", "state_reward", "trajectory_reward", "transition_reward")
+STEPWISE_DEPTH = {"reward": 3, "state_reward": 3, "transition_reward": 5}
+STEPWISE_DEPTH |= {"transition": 4, "emission": 3, "action_emission": 4}
 
 
 def _count_or_names(value: Any) -> int | tuple[str, ...]:
@@ -56,8 +57,8 @@ class ClassFields(Fields):
             if self.candidates is None:
                 declared.setdefault("stationary", stationary)
                 return ParametricClass(sizes, **declared)
-            for name in declared.keys() - {"candidates"}:
-                raise InputError(f"{name} cannot be given beside candidates")
+            if strays := declared.keys() - {"candidates"}:
+                raise InputError(f"{min(strays)} cannot be given beside candidates")
             candidates = []
             for index, tables in enumerate(self.candidates):
                 with within(f"candidates[{index}]", "."):
@@ -87,9 +88,7 @@ class Setting(Document):
         return Names(*(given if isinstance(given := getattr(self, kind), tuple) else () for kind in KINDS))
 
     def rewards(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name) for name in ("reward", "state_reward", "trajectory_reward", "transition_reward")
-        }
+        return {name: getattr(self, name) for name in REWARDS}
 
 
 def tables_json(source: POMDP | Reward) -> dict[str, Any]:

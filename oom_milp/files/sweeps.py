@@ -122,9 +122,9 @@ class SweepDirectory:
     def add(self, result: Result) -> None:
         group, seed = result.cell
         # Each run loads a planner afresh from its address, so an edit would take effect in mid-sweep.
-        if isinstance(self._grid.planner(group.planner), str):
-            for change in code_changes(self._code, _planner_code(self._grid, group.planner)):
-                raise InputError(f"{change}, while the sweep ran; undo that to resume, or choose another directory")
+        by_address = isinstance(self._grid.planner(group.planner), str)
+        if by_address and (changes := code_changes(self._code, _planner_code(self._grid, group.planner))):
+            raise InputError(f"{changes[0]}, while the sweep ran; undo that to resume, or choose another directory")
         parts = {name: getattr(result, name) for name in ("measures", "curve", "error", "seconds", "broken")}
         parts["limits"] = result.limits._asdict()
         write_json(_cell_path(self.path, self._groups[group], seed), {"group": group, "seed": seed} | parts)

@@ -46,10 +46,10 @@ def counts_from_log(sizes: Sizes, log: Iterable[LoggedProbe]) -> ProbeCounts:
             dealt[a] += h == 0
         by_probe[probe].append([*observations, *[0] * (H - len(observations))])
     counts, probes = ProbeCounts.zeros(sizes), range(1 + (H - 1) * A * A)
-    for probe in (probe for probe in probes if not by_probe[probe]):
-        if not probe:
+    if unplayed := [probe for probe in probes if not by_probe[probe]]:
+        if unplayed[0] == 0:
             raise InputError("log has no entry with step None, for the first observation")
-        h, previous, a = map(int, np.unravel_index(probe - 1, (H - 1, A, A)))
+        h, previous, a = map(int, np.unravel_index(unplayed[0] - 1, (H - 1, A, A)))
         wanted = (
             f"an episode with actions {previous}, {a} at steps {h - 1}, {h}" if h else f"{A} episodes with action {a}"
         )

@@ -61,6 +61,7 @@ class Learner:
         [1, 1, 2, 4]
     """
 
+    @one_blas_thread
     def __init__(self, subject: Task | Instance | POMDP, store: Store | None = None, **settings: Any) -> None:
         self.settings = Settings(**{**(subject.defaults if isinstance(subject, Instance) else {}), **settings})
         self.task = task = Task.of(subject)
@@ -78,7 +79,7 @@ class Learner:
 
             build_program(first)  # refuses too large a step before any work; round 0 reuses it
         truth = task.truth
-        self._truth_in_class = truth is not None and (self.settings.check_truth or not task.models.fault(truth))
+        self._truth_in_class = self.settings.check_truth or not task.truth_fault(first)
         self._optimum = None if truth is None else float(optimal_value(truth))
         self._true_value = cache(lambda policy: None if truth is None else float(policy_value(truth, policy)))
         self._store, self._played, self._rule_seconds = store, Counter[bytes](), 0.0

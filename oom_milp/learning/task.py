@@ -67,12 +67,20 @@ class Task:
         """What a set's rule is given."""
         return Data(self.models, self.reward, self.alpha, seen, settings, seed, start, time_limit)
 
+    def truth_fault(self, first: Problem) -> str | None:
+        """Why the class or alpha rules out the true model before any data; None if neither does."""
+        if self.truth is None:
+            return None
+        return self.models.fault(self.truth) or _alpha_fault(self.truth, first.statement.alpha)
+
     def require_learnable_truth(self, first: Problem) -> None:
         """Refuse a true model that the class or alpha rules out, or that they confuse with one of other rewards."""
         if self.truth is None:
             return
-        if first.statement.alpha is not None:
-            _require_revealing(self.truth, first.statement.alpha)
+        if fault := _alpha_fault(self.truth, first.statement.alpha):
+            by_rounding = math.isclose(smallest_singular_values(self.truth).min(), first.statement.alpha or 0)
+            advice = "take a slightly smaller alpha" if by_rounding else OTHER_SET
+            raise InputError(f"{fault}; {advice}; {RUN_ANYWAY}")
         if fault := self.models.fault(self.truth):
             raise InputError(f"the true model is outside the declared class: {fault}; {RUN_ANYWAY}")
         if self.reward.state is None:
@@ -93,14 +101,10 @@ class Task:
                     )
 
 
-def _require_revealing(truth: POMDP, alpha: Any) -> None:
+def _alpha_fault(truth: POMDP, alpha: Any) -> str | None:
     """In exact arithmetic, as the planner's members are."""
-    if not Statement([Revealing(alpha)]).contains_exactly(truth.exact()):
-        least = smallest_singular_values(truth)
-        by_rounding = math.isclose(least.min(), alpha)
-        found = "a rounding" if by_rounding else f"{least.min().round(12):.6g},"
-        advice = "take a slightly smaller alpha" if by_rounding else OTHER_SET
-        raise InputError(
-            f"emission at step {least.argmin()} has smallest singular value {found} below alpha = {float(alpha)!r}; "
-            f"{advice}; {RUN_ANYWAY}"
-        )
+    if alpha is None or Statement([Revealing(alpha)]).contains_exactly(truth.exact()):
+        return None
+    least = smallest_singular_values(truth)
+    found = "a rounding" if math.isclose(least.min(), alpha) else f"{least.min().round(12):.6g},"
+    return f"emission at step {least.argmin()} has smallest singular value {found} below alpha = {float(alpha)!r}"

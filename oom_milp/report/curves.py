@@ -137,7 +137,8 @@ def draw_regret(axes: Axes, audit: Audit | None) -> None:
 def draw_search(axes: Axes, plan: Plan) -> None:
     status = "within the gap asked" if plan.status == Status.OPTIMAL else plan.status.replace("_", " ")
     gap = "" if plan.gap is None else f" Gap: {plan.gap:.2g}."
-    heading(axes, "The planner's search", f"Status: {status}.{gap}" + f" Nodes: {plan.nodes:,}." * bool(plan.nodes))
+    nodes = f" Nodes: {plan.nodes:,}." if plan.nodes else ""
+    heading(axes, "The planner's search", f"Status: {status}.{gap}{nodes}")
     trace = [(step.seconds, step.value, step.upper_bound) for step in plan.trace]
     seconds, values, bounds = floats([*trace, (plan.seconds, plan.value, plan.upper_bound)]).T  # type: ignore[list-item]
     if not np.isfinite([values, bounds]).any():

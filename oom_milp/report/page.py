@@ -20,12 +20,14 @@ from oom_milp.report.runs import FRAMES, RunFigures, slider_rounds
 from oom_milp.report.slices import describe
 from oom_milp.report.style import Figure
 from oom_milp.report.sweeps import CURVES, SweepFigures
+from oom_milp.threads import one_blas_thread
 
 MOST_COMPARISONS = 12  # that a sweep's page draws
 HEADLINE_MEASURES = "covered", "audit_passed", "output_good", "suboptimal_share", "regret"
 SMALLEST_SCALE = 0.7  # a figure that would shrink further scrolls sideways
 
 
+@one_blas_thread
 def run_page(
     run: Run,
     title: str = "A run",

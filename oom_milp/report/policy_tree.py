@@ -97,7 +97,7 @@ def draw_tree(axes: Axes, root: Branch, task: Task, steps: int, rows: float) -> 
     letters, spacing = int(13.5 * inches), min(rows / root.leaves, 2)
 
     def name(kind: str, index: int) -> str:
-        return "action " * (kind == "actions" and not names.actions) + names.label(kind, index)
+        return f"action {index}" if kind == "actions" and not names.actions else names.label(kind, index)
 
     def seen(branch: Branch) -> str:
         if blank and not branch.step:
@@ -117,7 +117,8 @@ def draw_tree(axes: Axes, root: Branch, task: Task, steps: int, rows: float) -> 
         if branch is root:
             return y
         wrong, lines = branch.best != branch.action, [name("actions", branch.action)]
-        lines += [f"best: {name('actions', branch.best)}"] * wrong
+        if wrong:
+            lines.append(f"best: {name('actions', branch.best)}")
         text = "\n".join(literal(line, letters + 3) for line in lines)
         box = {
             "boxstyle": "round,pad=0.2",

@@ -18,6 +18,7 @@ from oom_milp.report.set_drawing import draw_candidates, draw_slice
 from oom_milp.report.slices import Slice, Slicer, free_parameters
 from oom_milp.report.style import ABOVE, GREY, HEIGHT, WIDTH, Figure, heading, legend, panels, remark
 from oom_milp.sets import FiniteClass, ParametricClass
+from oom_milp.threads import one_blas_thread
 
 FRAMES = 40
 
@@ -29,6 +30,7 @@ class RunFigures:
     stray furthest from the truth.
     """
 
+    @one_blas_thread
     def __init__(self, run: Run, parameters: Sequence[str] | None = None) -> None:
         if not run.rounds:
             raise InputError("the run has no finished round to draw")
@@ -70,6 +72,7 @@ class RunFigures:
         """The set over which the round planned. With more than two unknowns it is a slice."""
         return _figure(self._draw_set, self.round(round), close_up)
 
+    @one_blas_thread
     def overview(self, round: int = -1) -> Figure:
         """`values`, beside a close-up of one round's set."""
         figure, (left, right) = panels(2)
@@ -79,6 +82,7 @@ class RunFigures:
         legend(left)
         return figure
 
+    @one_blas_thread
     def policy(self, round: int = -1) -> Figure:
         """The round's policy, and where it differs from an optimal one."""
         each, task = self.round(round), self.run.task
@@ -89,7 +93,7 @@ class RunFigures:
             "" if task.truth is None else f": {each.suboptimality:.3g} short" if each.suboptimality else ": optimal"
         )
         meaning = "What is seen, and then what is played." if each.plan.policy else "The planner gave no new one."
-        key = " Red differs from the optimal policy." * root.has_mistakes_later
+        key = " Red differs from the optimal policy." if root.has_mistakes_later else ""
         heading(axes, f"The policy{verdict}", meaning + key)
         tree = figure.add_axes((0.01, 0, 0.98, 1 - ABOVE / height))
         axes.set_axis_off()
@@ -121,11 +125,12 @@ class RunFigures:
             heading(axes, title)
             return remark(axes, "The class has no unknowns.")
         cut, unknowns = self._slice(self.slicer, each, close_up), len(self.slicer.free)
-        span = curves.floats([each.plan.value] * cut.holds_planned) if close_up else self._shared_span(self.slicer)
+        planned = curves.floats([each.plan.value] if cut.holds_planned else [])
+        span = planned if close_up else self._shared_span(self.slicer)
         draw_slice(axes, self.slicer, each, cut, task.truth, span)
         through = "both marks" if cut.planned is not None and cut.holds_planned else "the circle"
         detail = f"A slice through {through}, in 2 of {unknowns} unknowns." if unknowns > 2 else "The whole set."
-        heading(axes, title + ", close up" * close_up, f"{detail} Grey is outside.")
+        heading(axes, f"{title}, close up" if close_up else title, f"{detail} Grey is outside.")
 
 
 def slider_rounds(run: Run, frames: int) -> list[int]:
@@ -143,6 +148,7 @@ def slider_rounds(run: Run, frames: int) -> list[int]:
     return sorted(chosen)
 
 
+@one_blas_thread
 def _figure(draw: Callable[..., None], *arguments: Any) -> Figure:
     figure, (axes,) = panels()
     draw(axes, *arguments)

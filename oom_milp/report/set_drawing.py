@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import ndimage
 
 from oom_milp.learning import Round
-from oom_milp.pomdp import POMDP
+from oom_milp.pomdp import POMDP, Reward
 from oom_milp.report.slices import Slice, Slicer
 from oom_milp.report.style import INK, PALE, RED, heading, legend, literal
 from oom_milp.sets import FiniteClass
@@ -23,13 +23,13 @@ BAR_SHARE = 0.21  # of the axes' width, given up to the colour bar and its label
 MOST_NUMBERED = 100  # candidates
 
 
-def _scale(axes: Axes, values: np.ndarray) -> ScalarMappable:
+def _scale(axes: Axes, values: np.ndarray, reward: Reward) -> ScalarMappable:
     """Colours that span `values`, and their bar."""
     left, bottom, width, height = axes.get_position().bounds
     axes.set_position((left, bottom, width * (1 - BAR_SHARE), height))
     known = values[np.isfinite(values)]
     low, high = (known.min(), known.max()) if known.size else (0, 1)
-    pad = 0.5 if math.isclose(low, high, rel_tol=1e-9, abs_tol=1e-12) else 0
+    pad = 0 if reward.difference(high, low) else abs(high) or 1  # equal values get the middle colour
     scale = ScalarMappable(Normalize(low - pad, high + pad), "viridis")
     if known.size:
         ticks = [low] if pad else MaxNLocator(4)
@@ -46,8 +46,9 @@ def _mark_anchor(axes: Axes, place: np.ndarray, label: str) -> None:
 
 
 def _mark_planned(axes: Axes, place: np.ndarray, each: Round, in_picture: bool = True) -> None:
-    label = ("planned" if each.plan.upper_bound is None else "optimistic") + " model" + ", projected" * (not in_picture)
-    face, edge = (RED, "white") if in_picture else ("none", RED)
+    label, face, edge = "planned model" if each.plan.upper_bound is None else "optimistic model", RED, "white"
+    if not in_picture:
+        label, face, edge = f"{label}, projected", "none", RED
     axes.plot(*place, "*", ms=18, mfc=face, mec=edge, mew=0.9, label=label, clip_on=False, zorder=5)
 
 
@@ -57,7 +58,7 @@ def _anchor_label(truth: POMDP | None, in_class: bool) -> str:
 
 def draw_slice(axes: Axes, slicer: Slicer, each: Round, cut: Slice, truth: POMDP | None, span: np.ndarray) -> None:
     """The colours cover `span` too, so that they can mean the same in every round."""
-    scale = _scale(axes, np.append(cut.value, span))
+    scale = _scale(axes, np.append(cut.value, span), each.problem.reward)
     axes.set(xlim=cut.window[:, 0], xlabel=literal(slicer.labels[0], 44))
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     if cut.margin.ndim == 1:
@@ -102,7 +103,7 @@ def draw_candidates(axes: Axes, models: FiniteClass, each: Round, truth: POMDP |
     space, count = CandidateSpace(each.problem, models), len(models.candidates)
     values, columns = space.optimal_values(space.points) + space.shift, math.ceil(math.sqrt(1.3 * count))
     rows, members = math.ceil(count / columns), space.members
-    scale, tiles = _scale(axes, values), np.zeros((rows * columns, 4))
+    scale, tiles = _scale(axes, values, each.problem.reward), np.zeros((rows * columns, 4))
     tiles[:count], tiles[members] = (0.925, 0.937, 0.949, 1), scale.to_rgba(values[members])
     axes.imshow(tiles.reshape(rows, columns, 4), aspect="auto", interpolation="none")
     if count <= MOST_NUMBERED:

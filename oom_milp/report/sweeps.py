@@ -62,7 +62,8 @@ class SweepFigures:
         floor, lines = axes.get_ylim()[0] if axes.get_yscale() == "log" else -np.inf, []
         for index, (label, curve, table) in enumerate(zip(labels(groups), curves, tables, strict=True)):
             (mean, low, high), color = table.T, COLORS[index % len(COLORS)]
-            label += ": never above 0" * bool(floor > 0 and len(mean) and (mean <= 0).all())
+            if floor > 0 and len(mean) and (mean <= 0).all():
+                label += ": never above 0"
             axes.fill_between(list(curve), np.maximum(low, floor), high, color=color, alpha=0.15, linewidth=0)
             lines += axes.plot(list(curve), mean, DASHES[index % len(DASHES)], color=color, label=literal(label, 68))
         axes.set_xlabel("iteration")
@@ -73,7 +74,7 @@ class SweepFigures:
         """Each curve of each comparison, by name."""
         lots = self.comparisons
         return {
-            quantity + f"-{index + 1}" * (len(lots) > 1): self.curve(quantity, groups)
+            f"{quantity}-{index + 1}" if len(lots) > 1 else quantity: self.curve(quantity, groups)
             for index, groups in enumerate(lots)
             for quantity in CURVES
         }

@@ -36,7 +36,7 @@ def test_an_audit_as_text_json_and_csv(command):
 def test_a_broken_link_exits_1_and_says_why(command):
     command("learn", *LOCK, "--set=moments", "--radius-scale=1e-4", "--out=run")
     status, text, _ = command("audit", "run")
-    assert status == 1 and "BROKEN: truth" in text and "radii are smaller" in text
+    assert status == 1 and "BROKEN: truth" in text and "radii are not the proved ones" in text
     assert json.loads(command("audit", "run", "--json")[1])["causes"] == ["small_radius"]
 
 
@@ -51,7 +51,7 @@ def test_an_own_inequality_cannot_spoil_the_json(command, tmp_path):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_killed_sweep_resumes_to_the_same_result(command, tmp_path, workers):
-    options = ["sweep", "overcomplete-lock:seed={seed}", *LOCK[1:], "--replan", "--seeds=12"]
+    options = ["sweep", "overcomplete-lock:seed={seed}", LOCK[1], "--iterations=20", "--replan", "--seeds=12"]
     process = subprocess.Popen([sys.executable, "-m", "oom_milp", *options, f"--workers={workers}", "--out=killed"])
     while process.poll() is None and len(list(tmp_path.glob("killed/cells/group*"))) < 2:
         time.sleep(0.005)

@@ -75,7 +75,10 @@ def test_solve_scores_policies(run, tmp_path):
         ("solve absent.pomdp --horizon 2", "absent.pomdp"),
         ("convert tiger tiger.pomdp", "--force"),
         ("convert tiger tiger.txt", ".json or .pomdp"),
-        ("learn tiger.pomdp --horizon 2", "--set likelihood"),
+        ("learn tiger.pomdp", "--horizon"),
+        ("learn tiger.pomdp --horizon 2 --set moments", "--set likelihood"),
+        ("learn tiger.pomdp --horizon 2 --known rewards", "--known is 'rewards'"),
+        ("learn tiger --known zeros", "--known is for a .pomdp file"),
     ],
 )
 def test_bad_input(run, line, message):

@@ -125,7 +125,8 @@ def test_a_run_goes_on_under_new_limits_and_records_where(command):
     begin(1, node_limit=1000)
     out = command("learn", NAME, "--iterations=20", "--planner=enumerate", "--time-limit=60", "--out=run", "--json")[1]
     stored = read_run("run")
-    assert stored.limits == {0: (None, None), 2: (None, 1000), 3: (60, None)} and stored.settings.time_limit == 60
+    assert stored.limits == {0: (None, None, None), 2: (None, 1000, None), 3: (60, None, None)}
+    assert stored.settings.time_limit == 60
     assert json.loads(out)["limits"] == [{"round": k} | limits._asdict() for k, limits in stored.limits.items()]
 
 

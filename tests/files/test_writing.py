@@ -5,6 +5,7 @@ import stat
 from contextlib import contextmanager
 
 import pytest
+from oom_milp.formulation import OPTIMAL_VALUE
 from oom_milp.proof.certificate import CertificateWriter
 
 from oom_milp.errors import InputError
@@ -55,7 +56,7 @@ def test_a_full_disk_leaves_the_old_certificate(tmp_path, records):
     (path := tmp_path / "proof").write_text("old")
     with pytest.raises(OSError, match="proof"), full_disk(50), CertificateWriter(path) as writer:
         writer.write(bytes(records))
-        writer.finish(None, None)
+        writer.finish(None, None, None, OPTIMAL_VALUE)
     assert contents(tmp_path) == {path: b"old"}
 
 

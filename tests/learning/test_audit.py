@@ -16,7 +16,6 @@ from oom_milp.pomdp import optimal_value, policy_value
 from oom_milp.pomdp.operators import operators, smallest_singular_values
 from oom_milp.pomdp.simulate import triple_laws
 from oom_milp.sets import FiniteClass
-from oom_milp.sets.moments import Moments
 
 
 def finite_run(seed=0, sizes=(2, 2, 3, 5), reward="reward", **settings):
@@ -89,7 +88,7 @@ def test_mean_pairs_are_those_of_the_policies_played():
         run = altered(run, index, policy=random_policy(index, run.task.sizes))
     *_, last = evidence_of(run, run.task.truth)
     laws = sum(each.iterations * triple_laws(run.task.truth, each.policy) for each in run.rounds[:-1])
-    assert np.allclose(Moments.of(None, laws / last.iterations).pairs, last.mean_pairs[:, :, None])
+    assert np.allclose((laws / last.iterations).sum(5).swapaxes(3, 4), last.mean_pairs[:, :, None])
 
 
 def test_operators_need_not_be_recovered_where_n_lacks_rank():

@@ -2,7 +2,6 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from small_models import random_model
 
@@ -38,13 +37,15 @@ def requests(monkeypatch):
     return log
 
 
-def test_rounds_double_at_three_steps_and_the_gap_shrinks_with_gamma(requests):
+def test_rounds_double_at_three_steps_and_the_gap_to_settle_for_shrinks_with_gamma(requests):
     run = learn(among_others(), iterations=100, planner="enumerate")
     assert [each.iterations for each in run.rounds] == [1, 1, 2, 4, 8, 16, 32, 36]
     for each, request in zip(run.rounds, requests, strict=True):
         confidence = each.problem.confidence
         assert (confidence.iterations, each.episodes) == (each.first_iteration - 1, 9 * (each.first_iteration - 1))
-        assert request.gap == each.gap == max(0.001, confidence.gamma) * np.ptp(run.task.reward.step, (1, 2)).max()
+        assert request.gap == each.gap == 0.001 * each.problem.scale.step
+        if confidence.iterations:
+            assert request.fallback.gap == pytest.approx(confidence.gamma * each.problem.scale.step)
     assert requests[0].start is None and (requests[3].start.initial == run.rounds[2].plan.model.initial).all()
 
 
@@ -128,13 +129,14 @@ def test_an_interrupted_plan_is_no_round(requests):
     [
         (read_model("corridor"), "exceeds observations"),
         (read_model("tiger"), "action_emission"),
-        (read_model("low-rank-lock"), "singular value 0,"),
+        (read_model("low-rank-lock"), "alpha is missing"),
+        (replace(read_model("low-rank-lock"), alpha=0.1), "singular value 0,"),
         (random_model(0, reward="state_reward"), "state_reward"),
         (Instance.of(random_model(0), alpha=1), "below alpha"),
     ],
 )
 def test_each_refusal_of_the_moment_set_points_to_the_other(subject, cause):
-    with pytest.raises(InputError, match=f"{cause}.*--set likelihood"):
+    with pytest.raises(InputError, match=f'{cause}.*`set="likelihood"`'):
         Learner(subject, set="moments", planner="greedy")
 
 

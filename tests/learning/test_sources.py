@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
-from oom_milp.learning.probes import exploring_probes, moment_probes
 from small_models import deviations, random_model, random_policy
 
 from oom_milp.errors import InputError
 from oom_milp.learning import Task, counts_from_log, learn, likelihood_problem, moment_problem
+from oom_milp.learning.experiments import exploring_probes
 from oom_milp.learning.sources import ExactLaw, OneByOne
 from oom_milp.pomdp import Policy, Sizes
 from oom_milp.pomdp.episodes import Episodes
 from oom_milp.pomdp.simulate import FOLLOW, simulate, triple_laws
+from oom_milp.sets.moments.counts import moment_probes
 
 
 def player_of(model):

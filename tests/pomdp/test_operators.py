@@ -3,10 +3,9 @@ import pytest
 from hypothesis import given
 from small_models import paths, random_model, random_policy, seeded, seeds
 
+from oom_milp.pomdp.episodes import Episodes, EpisodeTree
 from oom_milp.pomdp.operators import first_law, operators, smallest_singular_values
 from oom_milp.pomdp.simulate import triple_laws
-from oom_milp.pomdp.value import trajectory_probabilities
-from oom_milp.sets.moments import Moments
 
 SHAPES = [(2, 2), (2, 3), (3, 3), (1, 2)]
 
@@ -20,7 +19,7 @@ def test_operator_products_are_forward_probabilities(S, O):
     for (seen, played), chance in forward.items():
         product = B[1, played[1], seen[1]] @ B[0, played[0], seen[0]] @ first_law(model)
         assert product[seen[2]] == pytest.approx(chance, abs=1e-12)
-        assert trajectory_probabilities(model, np.array([seen]), np.array([played])) == pytest.approx([chance])
+        assert EpisodeTree(Episodes.of(model.sizes, [seen], [played], [1])).probabilities(model) == pytest.approx([chance])
 
 
 @pytest.mark.parametrize(("S", "O"), SHAPES)
@@ -28,9 +27,12 @@ def test_operator_products_are_forward_probabilities(S, O):
 @given(seeds)
 def test_b_times_n_is_m_under_any_policy(S, O, seed):
     model = random_model(seed, S=S, O=O, H=5)
-    moments = Moments.of(first_law(model), triple_laws(model, random_policy(seed, model.sizes)))
-    assert max(abs(part).max() for part in moments.residuals(model)) < 1e-12
-    assert abs(moments.residuals(random_model(seed + 1, S=S, O=O, H=5))[1]).max() > 1e-3
+    laws = triple_laws(model, random_policy(seed, model.sizes))
+
+    def residual(model):
+        return abs(np.einsum("haoij,hpalj->hpaloi", operators(model), laws.sum(5)) - laws).max()
+
+    assert residual(model) < 1e-12 and residual(random_model(seed + 1, S=S, O=O, H=5)) > 1e-3
 
 
 def test_rational_operators_agree_with_floats():

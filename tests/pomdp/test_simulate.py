@@ -48,7 +48,7 @@ def test_drawn_counts_follow_the_law_of_episodes():
     for chance, _, seen, played in paths(model, policy, {1: 1}):
         law[seen, played[:-1]] += chance
     drawn = draw_episodes(model, policy, np.array([[FOLLOW, 1, FOLLOW, FOLLOW]]), times, np.random.default_rng(0))
-    chances = np.array([law[tuple(seen), tuple(played)] for seen, played, _ in zip(*drawn, strict=True)])
+    chances = np.array([law[tuple(seen), tuple(played)] for seen, played in zip(*drawn[:2], strict=True)])
     assert drawn.counts.sum() == times
     assert deviations(drawn.counts, times, chances).max() < 4.5
 
@@ -64,4 +64,4 @@ def test_merging_adds_repeats_and_drops_zeros():
     episodes = Episodes(
         np.array([[1, 0], [0, 1], [1, 0], [0, 0]]), np.array([[0], [1], [0], [0]]), np.array([2, 1, 3, 0])
     )
-    assert [part.tolist() for part in Episodes.merged([episodes])] == [[[0, 1], [1, 0]], [[1], [0]], [1, 5]]
+    assert [part.tolist() for part in Episodes.merged([episodes])[:3]] == [[[0, 1], [1, 0]], [[1], [0]], [1, 5]]

@@ -65,7 +65,7 @@ def test_a_huge_penalty_does_not_blur_small_rewards():
 
 
 def test_a_hopeless_model_is_refused():
-    with pytest.raises(InputError, match=r"horizon 2000 .* try horizon \d+"):
+    with pytest.raises(InputError, match=r"horizon 2000 .* try `horizon=\d+`"):
         solve(random_model(0, 20, 5, 10, 2000, ["state_reward"]), time_limit=1)
 
 

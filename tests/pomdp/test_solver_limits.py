@@ -38,13 +38,13 @@ def test_the_advised_horizon_solves_within_the_limit(command, clock):
 @pytest.mark.parametrize("search", [solve, qmdp_policy, best_memoryless_policy])
 def test_a_search_ends_at_its_limit_and_names_the_argument(search, clock):
     model, began = read_known_model("tiger", 1000), clock()
-    with pytest.raises(InputError, match="the time_limit of 2 s") as refusal:
+    with pytest.raises(InputError, match="the `time_limit` of 2 s") as refusal:
         search(model, time_limit=2)
     assert clock() - began < 3
     assert "--" not in str(refusal.value)
 
 
 def test_a_limit_that_is_not_positive_is_named_as_it_was_given(command):
-    with pytest.raises(InputError, match="time_limit is 0"):
+    with pytest.raises(InputError, match="`time_limit` is 0"):
         solve(read_known_model("tiger", 2), time_limit=0)
     assert "--time-limit is 0" in command("solve", "tiger", "--time-limit", 0)[2]

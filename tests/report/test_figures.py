@@ -12,10 +12,10 @@ from oom_milp.files import read_model
 from oom_milp.learning import Instance, learn
 from oom_milp.learning.families import random_undercomplete
 from oom_milp.pomdp import POMDP, Policy, optimal_policy, optimal_value, policy_value
+from oom_milp.pomdp.episodes import Episodes, EpisodeTree
 from oom_milp.pomdp.graph import NEVER
-from oom_milp.pomdp.value import trajectory_probabilities
 from oom_milp.report import RunFigures, run_page
-from oom_milp.report.alignment import aligned, relabelled
+from oom_milp.report.alignment import aligned
 from oom_milp.report.policy_tree import MOST_LEAVES, best_actions, policy_tree
 from oom_milp.report.runs import slider_rounds
 from oom_milp.report.slices import describe
@@ -96,16 +96,17 @@ def test_alignment_undoes_any_relabelling(seed, stationary):
     instance, rng = random_undercomplete(3, 2, 4, 3, stationary=stationary, seed=seed), np.random.default_rng(seed)
     orders = np.array([rng.permutation(3)] * 3 if stationary else [rng.permutation(3) for _ in range(3)])
     truth, episodes = instance.model, (rng.integers(4, size=(9, 3)), rng.integers(2, size=(9, 2)))
-    twin = relabelled(truth, orders)
-    assert np.allclose(trajectory_probabilities(twin, *episodes), trajectory_probabilities(truth, *episodes))
+    twin = truth.relabelled(orders)
+    tree = EpisodeTree(Episodes.of(truth.sizes, *episodes, np.ones(9)))
+    assert np.allclose(tree.probabilities(twin), tree.probabilities(truth))
     assert (flat(aligned(twin, truth, instance.models)) == flat(truth)).all()
 
 
 def test_states_that_the_class_or_the_reward_tells_apart_keep_their_labels():
     swap, machine, tiger = np.array([[1, 0]] * 4), read_model("two-state").model, read_model("tiger").model
-    twin = relabelled(machine, swap[:3])
+    twin = machine.relabelled(swap[:3])
     assert aligned(twin, machine, ParametricClass(machine.sizes, initial=twin.initial)) is twin
-    twin = relabelled(tiger, swap)
+    twin = tiger.relabelled(swap)
     assert aligned(twin, tiger, ParametricClass(tiger.sizes, action_emission="unknown")) is twin
 
 

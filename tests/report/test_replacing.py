@@ -1,11 +1,11 @@
 import pytest
 from matplotlib.figure import Figure
 
+from oom_milp.errors import InputError
 from oom_milp.files import RunDirectory, read_model
 from oom_milp.learning import learn
 from oom_milp.report import RunFigures
 from oom_milp.report.saving import require_report_path, save
-from oom_milp.writing import ForeignFileError
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,7 @@ def stored(tmp_path_factory):
 def replaceable(path):
     try:
         require_report_path(path)
-    except ForeignFileError:
+    except InputError:
         return False
     return True
 
@@ -27,8 +27,8 @@ def test_our_pictures_are_told_from_a_users_own(stored, tmp_path, kind):
     path, figure, own = tmp_path / f"picture.{kind}", RunFigures(stored[1]).policy(), Figure((2, 1))
     save(figure, path)
     assert replaceable(path)
-    figure.savefig(path)  # as 0.1.0 did
-    assert replaceable(path)
+    figure.savefig(path)  # without the mark
+    assert not replaceable(path)
     own.suptitle("Mine")
     own.savefig(path)
     assert not replaceable(path)

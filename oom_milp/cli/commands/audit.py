@@ -125,8 +125,9 @@ def _verdict(found: Audit, rule: str | None) -> str:
     if found.empty:
         lines.append("Empty at the end, so that they would hold whatever the learner did:")
     for check in found.empty:
-        ratio = check.right / check.trivial if check.trivial > 0 and check.link != "optimism" else None
-        size = "is no better than" if ratio is None else f"is {ratio:.2g} times"
+        # The bound of optimism is a value, whose ratio a shift of the rewards would change.
+        has_ratio = check.trivial > 0 and check.link != "optimism"
+        size = f"is {check.right / check.trivial:.2g} times" if has_ratio else "is no better than"
         lines.append(f"  {check.link}: its bound {size} the trivial one")
     if found.run.settings.set not in SETS and rule is None:
         lines.append("The sets were taken as stored; --set makes them again.")

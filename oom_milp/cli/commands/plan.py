@@ -124,7 +124,7 @@ def _model_text(model: POMDP) -> str:
 
     rows = [(cell(name, i), table[i]) for name, table in model.tables().items() for i in np.ndindex(table.shape[:-1])]
     width = max(len(label) for label, _ in rows)
-    lines = [f"{label:<{width}}  {'  '.join(f'{x:.4f}' for x in row)}" for label, row in rows[:MOST_LINES]]
-    return "\n".join(
-        lines + [f"... and {len(rows) - MOST_LINES:,} more rows; --json has all"] * (len(rows) > MOST_LINES)
-    )
+    lines = [f"{label:<{width}}  {'  '.join(f'{x:<#9.4g}' for x in row)}".rstrip() for label, row in rows[:MOST_LINES]]
+    if len(rows) > MOST_LINES:
+        lines.append(f"... and {len(rows) - MOST_LINES:,} more rows; --json has all")
+    return "\n".join(lines)

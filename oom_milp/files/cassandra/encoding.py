@@ -47,11 +47,14 @@ def encode(model: POMDP) -> tuple[CassandraModel, int]:
     payoff = reward.reshape(size, A).T
     start = np.pad((model.initial[:, None] * stored[0, 0]).ravel(), (0, size - S * memory))
 
-    labels = [
-        f"step{h}-" * keeps_step + _name(model, "states", s) + f"-{_name(model, 'observations', o)}" * keeps_observation
-        for h, s, o in np.ndindex(steps, S, memory)
-    ]
-    if carried := ["the step"] * keeps_step + ["the last observation"] * keeps_observation:
+    labels, carried = [_name(model, "states", s) for s in range(S)], []
+    if keeps_step:
+        labels = [f"step{h}-{label}" for h in range(H) for label in labels]
+        carried.append("the step")
+    if keeps_observation:
+        labels = [f"{label}-{_name(model, 'observations', o)}" for label in labels for o in range(O)]
+        carried.append("the last observation")
+    if carried:
         log.warning("Each state of the file also holds %s.", " and ".join(carried))
     if idles:
         log.warning("A first action that does nothing brings the first observation, so the horizon is %d.", H + 1)

@@ -49,7 +49,7 @@ class _Axis:
             return slice(None)
         if INDEX.fullmatch(word.text) and int(word.text) < self.size:
             return int(word.text)
-        known = ", ".join(map(repr, list(self.names)[:8])) + ", ..." * (self.size > 8)
+        known = ", ".join(map(repr, list(self.names)[:8])) + (", ..." if self.size > 8 else "")
         raise word.error(
             f"{word.quoted} is none of the {self.kind} ({known if self.names else f'0 to {self.size - 1}'})"
         )
@@ -157,7 +157,7 @@ def _numbers(statement: Statement, words: list[Token], shape: tuple[int, ...], *
     numbers = [word.number() for word in words]
     if len(numbers) != math.prod(shape):
         wanted = " x ".join(map(str, shape)) + " numbers" if shape else "one number"
-        advice = "; to list states, write 'start include:'" * (statement.keyword.text == "start")
+        advice = "; to list states, write 'start include:'" if statement.keyword.text == "start" else ""
         raise statement.keyword.error(f"{statement.title!r} takes {wanted}, found {len(numbers)}{advice}")
     if probabilities and min(numbers) < 0:
         word = words[numbers.index(min(numbers))]

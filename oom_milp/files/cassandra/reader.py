@@ -50,7 +50,8 @@ def parse(text: str) -> CassandraModel:
 
 
 def _only_word(statement: Statement) -> Token:
-    for extra in statement.data[1:2]:
+    if len(statement.data) > 1:
+        extra = statement.data[1]
         raise extra.error(f"{statement.keyword.text} takes one value, but {extra.quoted} follows it")
     return statement.data[0]
 

@@ -65,7 +65,7 @@ def statements(text: str) -> Iterator[Statement]:
         keyword = Token(" ".join(words[at : at + max(length, 1)]), tokens[at].line)
         if not length or keyword.text not in HEADERS + STARTS + TABLES:
             known = ", ".join(f"{word}:" for word in (*HEADERS, "start", *TABLES))
-            found = repr(keyword.text[:60] + ":" * bool(length))
+            found = repr(keyword.text[:60] + (":" if length else ""))
             raise keyword.error(f"{found} is not part of the .pomdp format, whose statements begin with {known}")
         at += length + 1
         indices = []

@@ -81,7 +81,7 @@ def audit(
         raise InputError("the run has no finished round to audit")
     if taken := inequalities.keys() & CLAIMS.keys():
         raise InputError(f"{min(taken)} is a link of the proof; give your inequality another name")
-    first, truth_fault = run.rounds[0].problem.confidence, run.task.models.fault(truth)
+    first, truth_fault = run.rounds[0].problem.confidence, run.task.truth_fault(run.rounds[0].problem)
     rate = Rate(truth, first, run.settings.delta) if isinstance(first, MomentSet) else None
     (least, most), rule = truth.reward.extremes(), None if set is None else rule_named(set)
     regret = differences = gaps = rounding = 0.0
