@@ -15,7 +15,7 @@ from pathlib import Path
 from problems import Shape, random_problem, write_problem
 
 from oom_milp.files.tables import csv_text, table_text
-from oom_milp.planners import Request, Status
+from oom_milp.planners import Request
 from oom_milp.planners.comparison import HEURISTICS, compare, named_planners, summarise
 
 SHAPES = [
@@ -52,12 +52,12 @@ def main() -> int:
             (given.out / "scores.csv").write_text(csv_text(rows), "utf-8")
 
     everything = [comparison for group in results.values() for comparison in group]
-    print(table_text(summarise(everything, GAP), STYLES))
+    print(table_text(summarise(everything), STYLES))
     by_shape = [
         {"class": shape.kind}
         | dict(zip(("S", "A", "O", "H", "gamma"), shape[1:], strict=True))
-        | {"closed": sum(comparison.exact.status is Status.OPTIMAL for comparison in group)}
-        | {row["planner"]: row["short"] for row in summarise(group, GAP)[1:]}
+        | {"closed": sum(comparison.closed for comparison in group)}
+        | {row["planner"]: row["short"] for row in summarise(group)[1:]}
         for shape, group in results.items()
     ]
     print(f"\nOf {given.each} problems, those on which a planner is provably more than {GAP:g} short:")

@@ -15,7 +15,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from oom_milp.sets.moments.radii import proved_radii
 
 from oom_milp.files import read_model
 from oom_milp.files.tables import table_text
@@ -24,9 +23,10 @@ from oom_milp.learning.families import random_undercomplete
 from oom_milp.learning.sweep import Estimate, Grid, Sweep, sweep
 from oom_milp.pomdp import POMDP
 from oom_milp.sets import FiniteClass
+from oom_milp.sets.moments.radii import proved_radii
 
 Table = list[dict[str, Any]]
-FITTED = range(17, 27)  # k = 2^17 to 2^26: before that the rewards' range, and not the set, caps the optimism
+WINDOWS = range(9), range(8, 18), range(17, 27)  # powers of 2. Early on the rewards cap the optimism, and not the set
 EPSILONS = (0.2, 0.12, 0.07, 0.04, 0.023, 0.013, 0.008)  # no ratio is 2, which would keep step with the rounds
 BUDGETS = (30, 100, 1000)  # iterations, times epsilon^2
 
@@ -85,28 +85,35 @@ def gamble(epsilon: float) -> Instance:
     return Instance.of(model)
 
 
-def _slopes(workers: int) -> Table:
+def _slope_against_k(powers: range, values: Sequence[Any]) -> float:
+    """`values[p]` belongs to k = 2^p."""
+    return slope([math.log(2**power) for power in powers], [values[power] for power in powers])
+
+
+def _slopes(workers: int) -> Iterator[tuple[str, Table]]:
     instances = {"two-state": read_model("two-state"), "random": lambda seed: random_undercomplete(seed=seed)}
-    grid = Grid(instances, range(8), settings={"iterations": 2 ** FITTED[-1]})
-    done, rows, logs = run(grid, workers), [], [math.log(2**power) for power in FITTED]
+    grid = Grid(instances, range(8), settings={"iterations": 2 ** WINDOWS[-1][-1]})
+    done, rows = run(grid, workers), []
     for group in done.groups:
-        instance = grid.instance(group.instance, 0)
-        gamma = [proved_radii(instance.model.sizes, instance.alpha or 1, 2**power).gamma for power in FITTED]
-        curves = [[result.curve[power] for power in FITTED] for result in done.runs(group)]
-        quantities = {
-            "optimism": lambda point: point.optimism,
-            "bound / k": lambda point: point.bound / point.iteration,
-            "bound / (k log k)": lambda point: point.bound / point.iteration / math.log(point.iteration),
-        }
-        row = {"instance": group.instance, "theorem": -0.5, "gamma": f"{slope(logs, gamma):.3f}"}
-        for name, quantity in quantities.items():
-            row[name] = shown(Estimate.of([slope(logs, list(map(quantity, curve))) for curve in curves]), ".3f")
+        curves, row = [[point.optimism for point in each.curve] for each in done.runs(group)], {"instance": group.instance}
+        for powers in WINDOWS:
+            found = Estimate.of([_slope_against_k(powers, curve) for curve in curves])
+            row[f"k = 2^{powers[0]} to 2^{powers[-1]}"] = shown(found, ".3f")
         rows.append(row)
-    return rows
+    yield "Measured: the slope of the optimism against k, on log-log axes", rows
+
+    curve, instance = done.results[0].curve, grid.instance("two-state", 0)
+    formulas = {
+        "gamma": [proved_radii(instance.model.sizes, instance.alpha or 1, point.iteration).gamma for point in curve],
+        "bound / k": [point.bound / point.iteration for point in curve],
+        "bound / (k log k)": [point.bound / point.iteration / math.log(max(point.iteration, 2)) for point in curve],
+    }
+    slopes = {name: f"{_slope_against_k(WINDOWS[-1], values):.3f}" for name, values in formulas.items()}
+    yield "Formulas, not measurements: slopes over the last window, for two-state", [slopes]
 
 
 def rates(workers: int) -> Iterator[tuple[str, Table]]:
-    yield "Slopes on log-log axes, against k", _slopes(workers)
+    yield from _slopes(workers)
     needed, shares, means, seeds = [], [], [], itertools.count()
     for epsilon in EPSILONS:
         share: dict[str, Any] = {"epsilon": epsilon}

@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from gmpy2 import mpq
 
 from oom_milp.pomdp import Reward
 from oom_milp.program.writer import require_room
@@ -65,12 +66,14 @@ class Place(NamedTuple):
 class BarredActions:
     """Bounds from the worst and the best luck that the class allows, under the best play.
 
-    An action whose best case is no better than another's worst is barred: it gets no variables, and so neither does its
-    penalty. The safest action is compared first, so that no value is a huge number plus its own correction.
+    An action whose best case, less any loss that it is sure of, is no better than another's worst is barred: it gets no
+    variables, and so neither does its penalty. The safest action is compared first, so that no value is a huge number
+    plus its own correction.
     """
 
     def __init__(self, models: ParametricClass, reward: Reward) -> None:
         self._possible, (self._centred, self.shift) = models.possible, reward.exact.centred
+        self._least_chances = _least_chances(models)
         self._actions: dict[tuple[Place, int], list[Interval]] = {}
         self._values: dict[Place, Interval] = {}
         self.start = Place(0, 0, tuple(self._possible.initial.tolist()), ())
@@ -119,13 +122,25 @@ class BarredActions:
         if h < len(reward.step) - 1:
             parts.append(self._value(self.after(place, o, a)))
             if reward.transition is not None:
-                moves = (states[:, None] & self._possible.transition[h, a])[:, :, None] & self._possible.emission[
-                    h + 1, a
-                ]
-                parts.append(np.broadcast_to(reward.transition[h], (reward.step.shape[2], *moves.shape))[a][moves])
+                parts.append(np.concatenate([self._move_rewards(h, s, a) for s in np.flatnonzero(states)]))
         elif reward.trajectory is not None:
             parts.append([reward.trajectory[*place.history, o, a]])
         return sum(map(min, parts)), sum(map(max, parts))
+
+    def _move_rewards(self, h: int, s: Any, a: int) -> np.ndarray:
+        """What the possible moves from a state pay."""
+        transition, emission = self._possible.transition[h], self._possible.emission[h + 1, a]
+        pay = np.broadcast_to(np.asarray(self._centred.transition)[h], (*transition.shape, emission.shape[1]))
+        return pay[a, s][transition[a, s, :, None] & emission]
+
+    def _sure_loss(self, place: Place, o: int, a: int) -> Rational:
+        """How far an action must fall short of its best case, since the class makes its worse states possible."""
+        reward, h, states = self._centred, place.step, np.flatnonzero(self._seen(place, o))
+        best = [] if reward.state is None else [reward.state[h, states, a]]
+        if reward.transition is not None and h < len(reward.transition):
+            best.append(np.array([self._move_rewards(h, s, a).max() for s in states]))
+        chances = self._least_chances[h][place.previous, states, o]
+        return sum((chances @ (by_state.max() - by_state) for by_state in best), mpq(0)) / self.unit
 
     def known_value(self, place: Place) -> Rational | None:
         low, high = self._value(place)
@@ -137,6 +152,20 @@ class BarredActions:
             return None
         values = [(low / self.unit, high / self.unit) for low, high in self._action_values(place, o)]
         safest, (sure, most) = values.index(max(values)), np.max(values, 0)
-        others = [a for a, (_, high) in enumerate(values) if high > sure and a != safest]
+        others = [a for a, (_, high) in enumerate(values) if a != safest and high - self._sure_loss(place, o, a) > sure]
         leads = [(values[a][0] - most, values[a][1] - sure) for a in others]
         return Choice([safest, *others], leads, (sure, most), most)
+
+
+def _least_chances(models: ParametricClass) -> list[np.ndarray]:
+    """[h][previous a, s, o]: a lower bound on the chance of state s, given any history that ends in observation o.
+
+    It is Bayes' rule on the least value of each entry, without the division, which could only raise the result.
+    """
+    least = np.frompyfunc(lambda entry: max(0, entry.low, entry.span(models.parameters)[0]), 1, 1)
+    states, chances = least(models.initial), []
+    for h, emission in enumerate(least(models.emission)):
+        chances.append(states[:, None] * emission)
+        if h < len(models.transition):
+            states = (chances[-1].min((0, 2)) @ least(models.transition[h])).min(0)
+    return chances
