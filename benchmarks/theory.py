@@ -95,7 +95,8 @@ def _slopes(workers: int) -> Iterator[tuple[str, Table]]:
     grid = Grid(instances, range(8), settings={"iterations": 2 ** WINDOWS[-1][-1]})
     done, rows = run(grid, workers), []
     for group in done.groups:
-        curves, row = [[point.optimism for point in each.curve] for each in done.runs(group)], {"instance": group.instance}
+        curves = [[point.optimism for point in each.curve] for each in done.runs(group)]
+        row = {"instance": group.instance}
         for powers in WINDOWS:
             found = Estimate.of([_slope_against_k(powers, curve) for curve in curves])
             row[f"k = 2^{powers[0]} to 2^{powers[-1]}"] = shown(found, ".3f")

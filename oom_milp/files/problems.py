@@ -62,6 +62,8 @@ def problem_from_json(data: Any) -> Problem:
             raise InputError(f"{name} is not a field of this kind of file; did you mean {close[0]}?")
     models, reward, names = ProblemFile.of(rest).knowledge()
     confidence = confidence_from_json({name: data[name] for name in data if name in of_sets}, models.sizes)
+    if isinstance(confidence, LikelihoodSet):
+        confidence.data.require_payable(reward, models.sizes.states)
     return Problem(models, reward, confidence, names)
 
 
@@ -81,6 +83,5 @@ def confidence_json(confidence: ConfidenceSet, sizes: Sizes) -> dict[str, Any]:
 
 
 def problem_json(problem: Problem) -> dict[str, Any]:
-    return knowledge_json(problem.models, problem.reward, problem.names) | confidence_json(
-        problem.confidence, problem.sizes
-    )
+    known = knowledge_json(problem.models, problem.reward, problem.names)
+    return known | confidence_json(problem.confidence, problem.sizes)

@@ -68,4 +68,5 @@ def moment_problem(task: Task, log: Iterable[LoggedProbe], **settings: Any) -> P
 def likelihood_problem(task: Task, observations: Any, actions: Any, rewards: Any = None, **settings: Any) -> Problem:
     """The optimistic step after whole episodes [n][h] of any policies that saw only observations and actions."""
     episodes = LikelihoodSet.of(task.sizes, observations, actions, np.ones(len(observations)), 0, rewards).data
+    episodes.require_payable(task.reward, task.sizes.states)
     return task.problem(likelihood_set(task.data(episodes, Settings(set="likelihood", **settings))))

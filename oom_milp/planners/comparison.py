@@ -25,8 +25,8 @@ HEURISTICS = ("greedy", "sample", "grid", "alternate", "multistart")
 DEFAULT = Request(time_limit=60.0)
 EXCESS = 1e-6  # by which a model that is a member up to rounding may pass the bound, as a share of the rewards' scale
 ABOVE_BOUND = "a member above the certified bound; please report this problem"
-
 ONLY_BY_ROUNDING = "a member only up to rounding: the set is empty"
+
 Planners = Iterable[PlannerSpec] | Mapping[str, PlannerSpec]
 
 
@@ -125,10 +125,8 @@ def compare(
     try:
         exact, refusal = planner_named("exact")(problem, request), None
     except InputError as error:  # too large, say; the others can still be set beside each other
-        exact, refusal = (
-            Plan(Status.GAP_OPEN, None, round_up(problem.reward.exact.extremes()[1]), None, None, 0.0),
-            error,
-        )
+        ceiling = round_up(problem.reward.exact.extremes()[1])
+        exact, refusal = Plan(Status.GAP_OPEN, None, ceiling, None, None, 0.0), error
     judge = _Judge(problem, exact, truth)
     scores = {"exact": Score("exact", note=str(refusal)) if refusal else judge.score("exact", exact)}
     for name, planner in loaded.items():

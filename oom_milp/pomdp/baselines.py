@@ -16,6 +16,7 @@ from oom_milp.pomdp.graph import PolicyGraph
 from oom_milp.pomdp.model import POMDP
 from oom_milp.pomdp.policy import Policy
 from oom_milp.pomdp.value import policy_value
+from oom_milp.threads import one_blas_thread
 
 TIE = 1e-12  # relative to the size of the centred rewards that make up a value
 BEAM = 100
@@ -45,6 +46,7 @@ def _absolute(model: POMDP) -> POMDP:
     return replace(model, reward=replace(model.reward, **sizes))
 
 
+@one_blas_thread
 def qmdp_policy(model: POMDP, time_limit: float = TIME_LIMIT) -> PolicyGraph:
     """Track the belief, and act as if the state were visible from the next step on. Ties go to the lowest action."""
     _require_step_rewards(model, "QMDP")
@@ -83,6 +85,7 @@ def _qmdp(model: POMDP, given: POMDP, deadline: Deadline) -> PolicyGraph:
     return PolicyGraph.unfold(rule, O, H, model)
 
 
+@one_blas_thread
 def best_memoryless_policy(model: POMDP, time_limit: float = TIME_LIMIT) -> PolicyGraph:
     """The best deterministic policy that sees only the step and its observation.
 

@@ -11,6 +11,7 @@ from oom_milp.errors import InputError
 from oom_milp.pomdp import checks
 from oom_milp.pomdp.beliefs import times_each
 from oom_milp.pomdp.model import POMDP
+from oom_milp.pomdp.reward import Reward
 from oom_milp.pomdp.sizes import Sizes
 
 MOST_ENTRIES = 10**7  # of a batch's beliefs at once
@@ -59,6 +60,20 @@ class Episodes(NamedTuple):
         totals = np.add.reduceat(counts[order], starts)
         kept = order[starts[totals != 0]]
         return cls(observations[kept], actions[kept], totals[totals != 0], rewards[0][kept] if rewards else None)
+
+    def require_payable(self, reward: Reward, states: int) -> None:
+        """Rewards are matched exactly, so one that is rounded would rule out every model."""
+        if self.rewards is None:
+            return
+        for h, paid in enumerate(self.rewards.T):
+            moves = zip(self.actions[:, h].tolist(), self.observations[:, h + 1].tolist(), paid.tolist(), strict=True)
+            for a, o, amount in dict.fromkeys(moves):
+                table = reward.paying(h, a, o, states)
+                if (nearest := float(table.flat[abs(table - amount).argmin()])) != amount:
+                    raise InputError(
+                        f"an episode has the reward {amount!r} at move {h}, with action {a} and next observation {o}; "
+                        f"the nearest that transition_reward pays there is {nearest!r}"
+                    )
 
     def plus(self, more: Episodes) -> Episodes:
         return Episodes.merged([self, more])

@@ -128,14 +128,24 @@ class Reward:
     def _ends(self) -> np.ndarray:
         return np.array([(table.min(), table.max()) for table in self._summands()], float).T
 
+    @cached_property
+    def _ordinary(self) -> tuple[float, float, float]:
+        """The constant of `centred`, the least size of an entry that it leaves, and the least sizes as given."""
+        centred, level = self.centred
+        least = min((abs(table[table != 0]).min() for table in centred._summands() if table.any()), default=0)
+        return float(level), float(least), float(sum(abs(table).min() for table in self._summands()))
+
     def resolution(self, *values: float) -> float:
         """How far rounding can move values like these. Two that are closer count as equal.
 
         A value is the most that can be earned, less some losses; or the least, plus some gains. The smaller account
-        counts, so a penalty that is never paid blurs nothing.
+        counts, so a penalty that is never paid blurs nothing. Beside a rare prize both accounts are huge, so the result
+        is also kept far below the ordinary rewards.
         """
         distances = (max(abs(value - ends.sum()) for value in values) for ends in self._ends)
-        return float(min(1e-9 * d + 1e-14 * abs(ends).sum() for d, ends in zip(distances, self._ends, strict=True)))
+        accounts = (1e-9 * d + 1e-14 * abs(ends).sum() for d, ends in zip(distances, self._ends, strict=True))
+        level, least, size = self._ordinary
+        return float(min(*accounts, 1e-6 * (least + max(abs(value - level) for value in values)) + 1e-14 * size))
 
     def difference(self, first: float, second: float) -> float:
         """One value minus another; 0 if rounding could explain it."""

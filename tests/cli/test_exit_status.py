@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -26,6 +27,18 @@ def test_an_unexpected_error_exits_70(command, monkeypatch, error):
     monkeypatch.setattr(files, "read_model", fail)
     status, _, errors = command("learn", "tiger")
     assert status == 70 and f"{error.__name__}: surprise" in errors
+
+
+def test_ctrl_c_is_an_interrupt_even_if_a_library_reports_it_as_an_error(command, monkeypatch, tmp_path):
+    def as_matplotlib_does(*_):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise ValueError("Invalid affine transformation matrix") from None
+
+    (tmp_path / "run.json").touch()
+    monkeypatch.setattr(files, "read_run", as_matplotlib_does)
+    assert command("report", tmp_path) == (130, "", "")
 
 
 def test_a_usage_error_exits_2(command):

@@ -16,12 +16,16 @@ from oom_milp import (
     MomentSet,
     ParametricClass,
     Policy,
+    Problem,
+    Reward,
+    Sizes,
     Status,
     Task,
     audit,
     compare,
     learn,
     optimal_value,
+    plan,
     policy_value,
     read_model,
 )
@@ -157,3 +161,18 @@ def test_a_pomdp_file(tmp_path_factory, change, barred_in):
 
     run = learn(read(change), iterations=4)
     check_learned(run, read(Change()).model, lambda value: change.undone(value, "transition"), change)
+
+
+def test_a_rare_prize_beside_a_penalty_blurs_no_shortfall():
+    reward = Reward.of(Sizes(2, 3, 3, 3), [[1, 0.5, -1e20], [0.1, 0, -1e20], [1e12, 1e12, -1e20]])
+    assert reward.difference(2.25, 2.249) == pytest.approx(0.001) and reward.difference(0.1 + 0.2, 0.3) == 0
+
+
+def test_a_penalty_in_one_state_is_barred_only_if_that_state_is_sure_to_matter():
+    """Action 1 earns 1 in state 0. It is the best one exactly when the class lets state 1 be impossible."""
+    known = {"transition": [np.eye(2).tolist()] * 2, "emission": [[1], [1]]}
+    reward = Reward.of(sizes := Sizes(2, 2, 1, 2), state_reward=[[0, 1], [0, -1e6]])
+    for least, optimum in ((0, 2), (1e-7, 1.8), (1e-5, 0)):
+        models = ParametricClass(sizes, parameters={"p": [least, 1]}, initial=["1 - p", "p"], **known)
+        found = plan(Problem(models, reward, LikelihoodSet.of(sizes, [], [], [], -1)))
+        assert found.value == pytest.approx(optimum, abs=0.01) and found.upper_bound >= optimum - 1e-6

@@ -19,7 +19,9 @@ def test_operator_products_are_forward_probabilities(S, O):
     for (seen, played), chance in forward.items():
         product = B[1, played[1], seen[1]] @ B[0, played[0], seen[0]] @ first_law(model)
         assert product[seen[2]] == pytest.approx(chance, abs=1e-12)
-        assert EpisodeTree(Episodes.of(model.sizes, [seen], [played], [1])).probabilities(model) == pytest.approx([chance])
+        assert EpisodeTree(Episodes.of(model.sizes, [seen], [played], [1])).probabilities(model) == pytest.approx(
+            [chance]
+        )
 
 
 @pytest.mark.parametrize(("S", "O"), SHAPES)

@@ -152,9 +152,9 @@ def _block(name: str, comparison: Comparison) -> str:
     places = max(6, 2 - math.floor(math.log10(comparison.gap or 1)))  # enough to show the gap, in any units
     title = f"{name}: " + ("the set is empty" if upper is None else f"the optimum is {_interval(lower, upper, places)}")
     if optimum is not None:
-        title += f"; the true model's is {optimum:.{places}f}" + (
-            "" if comparison.truth_in_set else ", outside the set"
-        )
+        title += f"; the true model's is {optimum:.{places}f}"
+        if not comparison.truth_in_set:
+            title += ", outside the set"
     rows: list[dict[str, Any]] = []
     for score in comparison.scores.values():
         shortfall = (

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from oom_milp.planners import Progress
 
 COLUMNS = ("round", "iteration", "length", "value", "bound", "gap", "optimism", "suboptimal", "truth in")
-WIDTHS = (5, 13, 13, 10, 10, 8, 9, 10, 8)
+WIDTHS = (5, 13, 13, 11, 11, 8, 9, 10, 8)
 LONG_PLAN_SECONDS = 5
 ROWS_IN_FULL = 128  # after this many rounds the table thins out, so that its length grows like a logarithm
 

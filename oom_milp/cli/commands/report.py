@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oom_milp.cli.common import ForceOption, JsonOption, QuietOption, print_json, require_not_input, say, status_line
+from oom_milp.cli.common import (
+    ForceOption,
+    JsonOption,
+    QuietOption,
+    interruptible,
+    print_json,
+    require_not_input,
+    say,
+    status_line,
+)
 from oom_milp.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,6 +33,7 @@ class Format(StrEnum):
 PAGES = ("html", "htm")
 
 
+@interruptible()  # Matplotlib's compiled code reports a Ctrl-C as a ValueError
 def command(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="A stored run or sweep.")],
     out: Annotated[

@@ -68,10 +68,8 @@ def optimism_claims(now: Evidence) -> Iterator[Claim]:
     empty = plan.status == Status.EMPTY_SET
     planner = Cause.HEURISTIC if plan.upper_bound is None and not empty else Cause.CONTRADICTION
     if now.model is None:
-        bound, tolerance = (
-            -math.inf if plan.upper_bound is None else plan.upper_bound,
-            reward.resolution(now.optimal_value),
-        )
+        bound = -math.inf if plan.upper_bound is None else plan.upper_bound
+        tolerance = reward.resolution(now.optimal_value)
         where = "the set was found empty" if empty else "no member was found"
         yield Claim(Link.OPTIMISM, now.optimal_value, bound, tolerance, where, (Link.TRUTH,), planner, most)
         return
