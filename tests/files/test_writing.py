@@ -5,11 +5,11 @@ import stat
 from contextlib import contextmanager
 
 import pytest
-from oom_milp.formulation import OPTIMAL_VALUE
-from oom_milp.proof.certificate import CertificateWriter
 
 from oom_milp.errors import InputError
+from oom_milp.formulation import OPTIMAL_VALUE
 from oom_milp.planners import Request
+from oom_milp.proof.certificate import CertificateWriter
 from oom_milp.writing import write_text
 
 LOCK = ["exit-lock:horizon=3", "--planner=enumerate", "--iterations=2"]

@@ -116,7 +116,7 @@ def test_unlucky_data_are_the_delta_event():
     run = finite_run()
     problem = run.rounds[-1].problem
     lopsided = replace(problem.confidence, first_counts=np.array([problem.confidence.iterations, 0, 0]))
-    found = audit(altered(run, -1, problem=replace(problem, confidence=lopsided)))
+    found = audit(altered(run, -1, problem=replace(problem, confidence=lopsided), truth_in_set=False))
     assert (Link.TRUTH, Cause.DELTA_EVENT) in broken(found)
 
 

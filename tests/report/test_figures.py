@@ -68,7 +68,7 @@ def test_a_slice_agrees_with_membership_and_value(name, index):
 
 
 def test_a_close_up_finds_a_set_far_narrower_than_the_first_grid():
-    run = run_of("corridor", iterations=10**9)
+    run = run_of("corridor", "greedy", iterations=10**9)
     cut = RunFigures(run).slicer.slice(run.rounds[-1], close_up=True)
     assert np.ptp(cut.window, axis=0).max() < 1e-3 and 0.2 < (cut.margin >= 0).mean() < 0.9
 

@@ -33,8 +33,8 @@ def instance_of(file: CassandraModel, horizon: int | None, known: str | Collecti
     initial, transition, emission = (_cells(table, name in listed, "zeros" in listed) for name, table in tables.items())
     models = ParametricClass(model.sizes, initial=initial, transition=transition, action_emission=emission)
     log.warning(
-        "The learner knows the file's %s, and sees what each move pays; its policy does not. Unknowns left: %d.",
-        " and ".join(["reward function", *(KNOWABLE[name] for name in listed)]),
+        "Known from the file: %s. Unknowns left: %d. The learner sees what each move pays; its policy does not.",
+        ", ".join(["reward function", *(KNOWABLE[name] for name in listed)]),
         len(models.parameters),
     )
     return Instance.of(model, models, defaults={"set": "likelihood"})
