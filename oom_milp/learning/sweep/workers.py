@@ -111,5 +111,7 @@ def run_on_cluster(cells: Sequence[Cell], job_of: JobOf, scheduler: str) -> Gene
                 suspects.append(result.cell)
             else:
                 yield result
+        if len(suspects) == 1:  # it has killed enough workers, and Dask does not always restart them
+            yield Result(suspects.pop(), error=DIED, crashed=True)
         for suspect in suspects:  # Dask blames every job that a worker held when it died, so each runs alone
             yield from finish([suspect])
