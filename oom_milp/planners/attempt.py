@@ -33,7 +33,9 @@ class Attempt:
     def new_search(self, check_in: Callable[[], None], write: Callable[[bytes], object] | None = None) -> Search:
         self.formulation = choose_formulation(self.problem)
         program = build_program(self.problem, check_in, self.formulation, self.objective)
-        return Search(program, self.gap, self.incumbent.offer, self.halt, self.request.seed, write)
+        return Search(
+            program, self.gap, self.incumbent.offer, self.halt, self.request.seed, write, self.request.threads
+        )
 
     def start(self, search: Search) -> np.ndarray | None:
         """Offer the request's start as a member. Returns the quantities that stand for it, if the program has them."""

@@ -63,6 +63,7 @@ class Request:
         force: let a certificate or an export replace a file of another kind.
         work_limit: in counted work, of which a unit takes about a second. It too repeats exactly.
         fallback: a wider gap that will do after some work.
+        threads: of the search; by default, one for each core. The answer is the same for any number.
     """
 
     gap: float | None = None
@@ -75,6 +76,7 @@ class Request:
     force: bool = False
     work_limit: float = math.inf
     fallback: Fallback | None = None
+    threads: int | None = None
 
     def gap_for(self, problem: Problem, value: float | None) -> float:
         """The gap that is asked of a problem whose optimum is about `value`."""
@@ -89,6 +91,8 @@ class Request:
             raise InputError(f"time limit is {self.time_limit}; it must not be negative")
         if self.node_limit is not None and self.node_limit < 0:
             raise InputError(f"node limit is {self.node_limit}; it must not be negative")
+        if self.threads is not None and self.threads < 1:
+            raise InputError(f"threads is {self.threads}; it must be at least 1")
         if self.seed < 0:
             raise InputError(f"seed is {self.seed}; it must not be negative")
         if self.certificate is not None:

@@ -1,3 +1,4 @@
+import itertools
 import re
 from collections import Counter
 from dataclasses import replace
@@ -49,14 +50,22 @@ def test_rounds_double_at_three_steps_and_the_gap_to_settle_for_shrinks_with_gam
     assert requests[0].start is None and (requests[3].start.initial == run.rounds[2].plan.model.initial).all()
 
 
-@pytest.mark.parametrize(("kind", "steps"), [("moments", 2), ("likelihood", 5)])
-def test_a_round_lasts_as_long_as_its_probes_were_played_before(kind, steps):
+def beginning(policy):
+    return [policy.key(2)]
+
+
+def branches(policy):
+    return [(seen, *(policy(seen[: h + 1]) for h in range(4))) for seen in itertools.product(range(2), repeat=4)]
+
+
+@pytest.mark.parametrize(("kind", "parts"), [("moments", beginning), ("likelihood", branches)])
+def test_a_round_lasts_as_long_as_its_least_played_part(kind, parts):
     run = learn(among_others(H=5), iterations=10**7, set=kind, planner="enumerate", seed=1)
     played = Counter()
     for each in run.rounds[:-1]:
-        assert each.iterations == max(played[each.policy.key(steps)], 1)
-        played[each.policy.key(steps)] += each.iterations
-    assert len(played) > 1 and run.iterations == 10**7
+        assert each.iterations == max(min(played[part] for part in parts(each.policy)), 1)
+        played.update(dict.fromkeys(parts(each.policy), each.iterations))
+    assert len(played) > len(parts(each.policy)) and run.iterations == 10**7
     assert all(each.truth_in_set and each.optimism >= -1e-9 for each in run.rounds)
     assert run.rounds[-1].suboptimality == 0
 

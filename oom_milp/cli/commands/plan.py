@@ -50,6 +50,7 @@ def command(
     export: Annotated[
         Path | None, _option("Write the MILP (.lp or .mps); --node-limit 0 skips solving.", "FILE")
     ] = None,
+    threads: Annotated[int | None, _option("The answer is the same for any number. [default: all cores]", "N")] = None,
     force: ForceOption = False,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
@@ -71,7 +72,7 @@ def command(
     _check_outputs(problem, certificate, export)
     with common.search_progress(quiet) as show:
         seconds = math.inf if time_limit is None else time_limit
-        request = Request(gap, seconds, node_limit, seed, certificate=certificate, on_progress=show, force=force)
+        request = Request(gap, seconds, node_limit, seed, None, certificate, show, force, threads=threads)
         if method is Method.MILP:
             from oom_milp.planners.milp import SEGMENTS, plan_milp
 

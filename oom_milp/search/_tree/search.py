@@ -34,7 +34,7 @@ from oom_milp.search._tree.record import encode
 from oom_milp.search._tree.tightening import CLOSED, UNLIMITED, Workspace, apply_multipliers, new_workspace, tighten_box
 from oom_milp.search._tree.work import prices_of
 
-THREADS = min(os.cpu_count() or 1, 2)
+THREADS = os.cpu_count() or 1
 LARGEST_SWEEP = 32
 # How far inside the convex sets a local solve aims. They are tried in turn until a point survives exact arithmetic.
 MARGINS = (1e-9, 1e-8, 1e-12, 0.0)
@@ -44,7 +44,7 @@ LEAST_IMPROVEMENT = 1e-9  # in the objective's unit
 NEARLY_FEASIBLE = 1e-3
 UNIT_PER_ROOM, LEAST_UNIT = 16, 1e-10  # the objective's unit, from its range above the incumbent; and a floor
 FIRST_ATTEMPTS = 3
-PIVOTS_PER_EXPLORATION = 2000
+PIVOTS_PER_EXPLORATION, LEAST_PIVOTS = 2000, 100  # a box counts as that many at least, or easy ones would never explore
 ROOT_PASSES, LEAST_SHRINKING = 10, 0.02  # a pass over the root must remove this mean share of a width to earn another
 
 
@@ -70,6 +70,7 @@ class Search:
     gap : from the incumbent's value to how far above it the bound may stay.
     accept : is given the program's outputs at a good point, and returns the best exact value known so far.
     write : takes the certificate's records.
+    threads : how many boxes are tightened at once; by default, one for each core. The result does not depend on it.
     """
 
     program: Program
@@ -78,6 +79,7 @@ class Search:
     halt: Halt
     seed: int = 0
     write: Callable[[bytes], object] | None = None
+    threads: int | None = None
 
     def __post_init__(self) -> None:
         self.root = root_box(self.program)
@@ -89,7 +91,7 @@ class Search:
         self.best = self.cutoff = -math.inf  # values of the objective quantity
         self.nodes = 0
         self._frontier, self._float_limit = Frontier(self.root, self.graph.objective), FloatLimit()
-        self._spaces = [new_workspace(self.program, self.graph, self.halt.flag) for _ in range(THREADS)]
+        self._threads, self._spaces = self.threads or THREADS, list[Workspace]()
         self._prices, self._box_work, self._work_limit = prices_of(self.graph, self.local), 0.0, math.inf
         self._cases = [q for q, priority in self.program.priorities if priority == math.inf]
         self._feasibility = Feasibility.of(self.program, self.graph)
@@ -158,7 +160,7 @@ class Search:
                 self.improve(self.local.restore(start, self.stopped) if attempt else start)
         self._work_limit = work_limit
         yield
-        with ThreadPoolExecutor(THREADS) as pool:
+        with ThreadPoolExecutor(self._threads) as pool:
             while not self.stopped() and self.nodes < node_limit and not self._at_float_limit():
                 size = int(min(2 + self.nodes // 8, LARGEST_SWEEP, node_limit - self.nodes))
                 nodes = self._frontier.take(size, self.cutoff)
@@ -181,6 +183,11 @@ class Search:
             self._cut_off_below(value + self.gap(value) / 2)  # half, so that a member found later can close the gap
         return self._float_limit.stalled(self._frontier.bound(), self.cutoff, self.best, self.nodes)
 
+    def _workspaces(self, count: int) -> list[Workspace]:
+        while len(self._spaces) < count:
+            self._spaces.append(new_workspace(self.program, self.graph, self.halt.flag))
+        return self._spaces[:count]
+
     def _sweep(self, pool: ThreadPoolExecutor, nodes: list[Node]) -> None:
         cutoff, due = self.cutoff, self._pivots >= self._next_exploration
         budget = (self._work_limit - self.work) / len(nodes)
@@ -196,10 +203,10 @@ class Search:
                 if due and place == 0 and outcome.quantity != CLOSED and outcome.point is not None:
                     self._explore(outcome.point, outcome.box)
 
-        self.halt.wait([pool.submit(visit_all, space) for space in self._spaces[: len(nodes)]])
+        self.halt.wait([pool.submit(visit_all, space) for space in self._workspaces(min(self._threads, len(nodes)))])
         for _, outcome in sorted(outcomes.items()):
             self.nodes += 1
-            self._pivots += outcome.pivots
+            self._pivots += max(outcome.pivots, LEAST_PIVOTS)
             self._box_work += outcome.work
             if self.write:
                 self.write(outcome.record)
@@ -254,9 +261,10 @@ class Search:
     def tightened_root(self) -> np.ndarray | None:
         """A box that holds every feasible point, by proved steps and with no cutoff. None if there is no such point."""
         node, floor = root_node(self.root, self.graph.objective), 1e-6 * self.graph.unit
+        [space] = self._workspaces(1)
         with ThreadPoolExecutor(1) as pool:
             for passes in range(ROOT_PASSES):
-                job = pool.submit(self._visit, node, self._spaces[0], -math.inf, math.inf, leads=passes == 0, due=True)
+                job = pool.submit(self._visit, node, space, -math.inf, math.inf, leads=passes == 0, due=True)
                 self.halt.wait([job])
                 outcome = job.result()
                 if outcome.quantity == CLOSED:
