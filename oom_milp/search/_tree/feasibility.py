@@ -14,13 +14,12 @@ from oom_milp.search._relaxation.graph import Graph, new_graph
 from oom_milp.search._tree.tightening import UNLIMITED, Workspace, new_workspace, tighten_operands
 from oom_milp.search._tree.work import pivot_price
 
-LARGEST_SHARE = 0.4  # of the noise symbols; a larger part would be little cheaper than the whole
-
 
 class Feasibility:
     """A part of a program that has every operand of its quantities. So a step proved on it holds for the whole."""
 
-    def __init__(self, program: Program, graph: Graph, kept: np.ndarray) -> None:
+    def __init__(self, program: Program, graph: Graph) -> None:
+        kept = np.flatnonzero(_constrained(program))
         place = {q: i for i, q in enumerate(kept.tolist())}
         quantities = (program.quantities[q] for q in place)
         self.program = replace(
@@ -32,13 +31,6 @@ class Feasibility:
             priorities=tuple((place[q], priority) for q, priority in program.priorities if q in place),
         )
         self.kept, self.graph = kept, new_graph(self.program)._replace(unit=graph.unit[kept], rounding=graph.rounding)
-
-    @classmethod
-    def of(cls, program: Program, graph: Graph) -> Feasibility | None:
-        """None if it would not pay."""
-        kept = _constrained(program)
-        pays = 0 < kept[graph.symbol_quantity].sum() < LARGEST_SHARE * len(graph.symbol_quantity)
-        return cls(program, graph, np.flatnonzero(kept)) if pays else None
 
     def tighten(self, box: np.ndarray, whole: Workspace, budget: float) -> tuple[bool, float]:
         """Narrow `box` in place, and log the steps in `whole`. Returns whether any point is left, and the work."""

@@ -94,7 +94,6 @@ class Search:
         self._threads, self._spaces = self.threads or THREADS, list[Workspace]()
         self._prices, self._box_work, self._work_limit = prices_of(self.graph, self.local), 0.0, math.inf
         self._cases = [q for q, priority in self.program.priorities if priority == math.inf]
-        self._feasibility = Feasibility.of(self.program, self.graph)
         self._pivots = self._next_exploration = self._fruitless = 0
 
     @property
@@ -238,8 +237,8 @@ class Search:
             record = encode(node.number, cutoff, space.log, undecided[0], 0.5) if self.write else b""
             return Outcome(box, space.backoff.copy(), undecided[0], 0.5, 0, prices.node, None, record)
         has_points, work = True, 0.0
-        if self._feasibility and node.number <= 2 * len(self._cases):  # the root, or that of a case
-            has_points, work = self._feasibility.tighten(box, space, budget)
+        if node.number <= 2 * len(self._cases):  # the root, or that of a case
+            has_points, work = Feasibility(self.program, graph).tighten(box, space, budget / 2)
         quantity, at, pivots, solved = CLOSED, 0.0, 0, True
         if has_points:
             most_pivots = int(min((budget - work) / prices.pivot, UNLIMITED))
