@@ -62,10 +62,12 @@ def choose_formulation(problem: Problem) -> Formulation:
     add(Constraints(cut=not by_operators, across_steps=models.stationary))
     intervals = FrequencyIntervals(not by_operators, models.stationary, ())
     telling = (place for place, each in enumerate(intervals.outcomes(problem)) if each.allowance < LARGEST_ALLOWANCE)
-    add(replace(intervals, kept=tuple(telling)))
+    by_frequencies = add(replace(intervals, kept=tuple(telling))) and all(table.all() for table in models.possible)
     wide = (statement.operator_radius or 0) >= (WIDE_IF_STATIONARY if models.stationary else WIDE_IF_STEPWISE)
     # Caps help where the data pin the operators little. Elsewhere they only slow the search.
-    add(BackwardInduction(capped=not by_operators or S < O or wide, barred=_bars_pay(problem, models)))
+    induction = BackwardInduction(capped=not by_operators or S < O or wide, barred=_bars_pay(problem, models))
+    if not (by_frequencies and S > 1 and add(replace(induction, by_frequencies=True))):
+        add(induction)
     return Formulation(tuple(chain))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
@@ -20,7 +20,7 @@ from oom_milp.rational import Rational, log_above, root_above
 from oom_milp.sets import LogSum, Problem
 from oom_milp.sets.statement.quantities import Probability
 
-GRID = 2**40  # ends are rounded outward to multiples of its inverse, to keep them short
+GRID = 2**40  # ends are rounded outward to multiples of its inverse; stored certificates depend on it
 
 
 class Outcomes(NamedTuple):
@@ -29,6 +29,13 @@ class Outcomes(NamedTuple):
     before: Stretch | None  # None where they begin their stretch
     weights: dict[Stretch, Rational]
     allowance: Rational  # the most that the divergence from their frequencies can be
+
+
+class Ends(NamedTuple):
+    low: Rational  # of an event's chance, given what came before it
+    high: Rational
+    least: Rational  # of the probability of the whole stretch
+    most: Rational
 
 
 @dataclass(frozen=True)
@@ -56,14 +63,8 @@ class FrequencyIntervals(Reformulation):
         return bool(self.kept) and self.kept[0] >= 0 and self.kept[-1] < len(self.outcomes(problem))
 
     def numbers(self, problem: Problem) -> dict[str, np.ndarray]:
-        outcomes, ends, rows = self.outcomes(problem), dict[Stretch | None, Any](), []
-        for before, weights, allowance in (outcomes[place] for place in self.kept):
-            total, outer = sum(weights.values()), ends.get(before, (1, 1) if before is None else (0, 1))
-            for event, weight in weights.items():
-                low, high = 1 - _highest(1 - weight / total, allowance), _highest(weight / total, allowance)
-                ends[event] = low * outer[0], high * outer[1]
-                rows.append([low, high, *ends[event]])
-        return {"frequency_ends": np.array(rows, object)}
+        outcomes = self.outcomes(problem)
+        return {"frequency_ends": np.array([ends for _, ends in _ends(outcomes[place] for place in self.kept)], object)}
 
     def write(self, draft: Draft) -> None:
         writer = draft.block("frequencies", "Each event's chance, given its history, is near its frequency")
@@ -76,6 +77,21 @@ class FrequencyIntervals(Reformulation):
                     given = before.chance(draft.first_belief)
                     writer.imply("at_least", (row,), 0, chance - dot([low], [given]), None)
                     writer.imply("at_most", (row,), None, chance - dot([high], [given]), 0)
+
+
+def history_ends(problem: Problem) -> dict[Stretch, Ends]:
+    """For each beginning of an episode in the data."""
+    return dict(_ends(_outcomes(problem, Constraints())))
+
+
+def _ends(outcomes: Iterable[Outcomes]) -> Iterator[tuple[Stretch, Ends]]:
+    known: dict[Stretch | None, tuple[Rational, Rational]] = {None: (1, 1)}
+    for before, weights, allowance in outcomes:
+        total, (least, most) = sum(weights.values()), known.get(before, (0, 1))
+        for event, weight in weights.items():
+            low, high = 1 - _highest(1 - weight / total, allowance), _highest(weight / total, allowance)
+            known[event] = low * least, high * most
+            yield event, Ends(low, high, *known[event])
 
 
 def _highest(frequency: Rational, allowance: Rational) -> Rational:

@@ -10,6 +10,7 @@ import numpy as np
 
 from oom_milp.formulation.reformulation import Draft, Reformulation, Stage, has_stage
 from oom_milp.formulation.stakes import BarredActions, Choice, Ranges
+from oom_milp.formulation.value_bounds import value_bounds
 from oom_milp.program.exact import constant
 from oom_milp.program.writer import Expr, dot, is_constant, is_zero
 from oom_milp.sets import Problem
@@ -42,15 +43,26 @@ class BackwardInduction(Reformulation):
     Values are weighted by their history's probability, so nothing is divided, and an impossible history is worth 0.
     A value is linear in that weight, so histories that reveal the same state and observation share one subtree, unless
     the reward is on the trajectory. The bounds on values come from `stakes.py`: with `barred`, from `BarredActions`.
-    `capped` adds the implied rows value <= probability * the most reward that is left.
+    `capped` adds the implied rows value <= probability * the most reward that is left. `by_frequencies` adds those of
+    `value_bounds.py`, which hold because every member's chances lie in the intervals of `FrequencyIntervals`. They are
+    about single histories, so no subtree is then shared.
     """
 
     name, stage = "backward induction", Stage.POLICY
     capped: bool = False
     barred: bool = False
+    by_frequencies: bool = False
 
     def applies(self, problem: Problem, earlier: Sequence[Reformulation]) -> bool:
-        return has_stage(earlier, Stage.CONFIDENCE)
+        by_step = problem.reward.is_observable and problem.reward.trajectory is None and not self.barred
+        return has_stage(earlier, Stage.CONFIDENCE) and (by_step or not self.by_frequencies)
+
+    def bounds(self, problem: Problem) -> dict[History, np.ndarray]:
+        return value_bounds(problem, Ranges(problem.reward).reward.step) if self.by_frequencies else {}
+
+    def numbers(self, problem: Problem) -> dict[str, np.ndarray]:
+        bounds = self.bounds(problem)
+        return {"value_bounds": np.array(list(bounds.values()), object)} if bounds else {}
 
     def write(self, draft: Draft) -> None:
         draft.optimal_value = lambda: _Induction(draft, self).total()
@@ -69,6 +81,7 @@ class _Induction:
             self.stakes.reward,
             len(reward.step) - 1,
         )
+        self.bounds = dict(zip(choices.bounds(draft.problem), draft.data.get("value_bounds", ()), strict=True))
         self.shared: dict[Hashable, Expr] = {}
         self.state_rewards: dict[tuple[int, int, int], Expr] = {}
 
@@ -77,6 +90,8 @@ class _Induction:
         value = self._value(0, (), stakes.start, self.draft.first_belief) - constant(low) if low < high else 0
         share = writer.as_variable("known", (), writer.define("value", (), value))
         writer.imply("range", (), 0, share, constant(high - low))
+        if self.bounds:
+            writer.imply("ceiling", (), None, share, self.bounds[()][0, 1])
         return constant(stakes.shift + stakes.unit * low) + constant(stakes.unit) * share
 
     def _value(self, h: int, history: History, place: Any, belief: Belief) -> Expr:
@@ -90,7 +105,7 @@ class _Induction:
         o, (low, high) = history[-1], choice.values
         if low == high:
             return dot([constant(low)], [belief.chances[o]])
-        if self.reward.trajectory is None and h < self.last and (revealed := belief.revealed(o)):
+        if self.reward.trajectory is None and h < self.last and not self.bounds and (revealed := belief.revealed(o)):
             key, sure = revealed
             if key not in self.shared:
                 self.shared[key] = self._best(h, history, place, choice, sure)
@@ -114,9 +129,18 @@ class _Induction:
         )
         best = next(worths)
         for a, worth, (low, high) in zip(choice.actions[1:], worths, choice.leads, strict=True):
-            gain = writer.positive_part("switch", (*history, a), worth - best, constant(low), constant(high))
+            lead = worth - best
+            if history in self.bounds:
+                lead = writer.define("lead", (*history, a), lead)
+                writer.imply("lead_above", (*history, a), self.bounds[history][a, 0], lead, None)
+                writer.imply("lead_below", (*history, a), None, lead, self.bounds[history][a, 1])
+            gain = writer.positive_part("switch", (*history, a), lead, constant(low), constant(high))
             best = writer.define("best_value", (*history, a), best + gain)
-        if self.capped:
+        if history in self.bounds:
+            low, high = self.bounds[history][0]
+            writer.imply("above_floor", history, 0, best - dot([low], [belief.chances[o]]), None)
+            writer.imply("under_cap", history, None, best - dot([high], [belief.chances[o]]), 0)
+        elif self.capped:
             writer.imply("at_most", history, None, best - dot([constant(choice.cap)], [belief.chances[o]]), 0)
         return best
 

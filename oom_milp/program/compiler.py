@@ -109,7 +109,8 @@ class Template:
                 self._priorities.append((quantity, notes.priorities.get(key, 1)))
                 if variable.value is not None:
                     self._guesses.append((quantity, variable.value))
-            self._drafts[quantity].name = notes.names.get(key) or variable.local_name
+            if key not in notes.definitions or self._drafts[quantity].kind not in (Kind.FREE, Kind.BINARY):
+                self._drafts[quantity].name = notes.names.get(key) or variable.local_name  # a free one keeps its own
             self._bound(quantity, *(variable.bounds if variable.is_binary() else (variable.lower, variable.upper)))
             self._known[key] = quantity
         return self._known[key]
