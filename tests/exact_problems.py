@@ -4,10 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from gmpy2 import mpq
 from heuristic_problems import likelihood_of, moments_of
 
 from oom_milp.pomdp import POMDP, Sizes, policy_value
 from oom_milp.pomdp.operators import smallest_singular_values
+from oom_milp.program.program import Kind
 from oom_milp.sets import FiniteClass, LikelihoodSet, ParametricClass, Problem
 
 
@@ -95,7 +97,8 @@ def _tied(table, name, rng):
     return row
 
 
-def _class(case, tables, model, rng):
+def class_of(case, tables, model, rng):
+    """A class that holds these tables. `model` makes a candidate from tables."""
     sizes = Sizes(*case.sizes)
     if case.known == "finite":
         others = (_tables(case, rng) for _ in range(11))
@@ -132,7 +135,7 @@ def odd_problem(case, seed):
         confidence = moments_of(truth, rng, case.data, 0.0, alpha)
         radius = max(-1.5 * confidence.margins(truth).min(), 1 / max(case.data, 1) ** 0.5)
         confidence = replace(confidence, gamma=float(radius), beta=float(radius))
-    return Problem(_class(case, tables, model, rng), truth.reward, confidence), truth
+    return Problem(class_of(case, tables, model, rng), truth.reward, confidence), truth
 
 
 def random_members(problem, truth, rng, count):
@@ -159,6 +162,21 @@ def random_members(problem, truth, rng, count):
             here = middle if inside(middle) else here  # the set need not be convex
             members.append(models.model(edge if step % 2 else here, problem.reward))
     return members
+
+
+def exact_quantities(program, free):
+    """Every quantity of a program in rationals, from the values of the free ones."""
+    values = []
+    for q, (kind, operands, coefficients, *_) in enumerate(program.quantities):
+        if kind == Kind.SUM:
+            values.append(sum((c * values[x] for c, x in zip(coefficients, operands, strict=True)), mpq(0)))
+        elif kind == Kind.PRODUCT:
+            values.append(values[operands[0]] * values[operands[1]])
+        elif kind == Kind.POSITIVE_PART:
+            values.append(max(values[operands[0]], mpq(0)))
+        else:
+            values.append(mpq(free[q]))
+    return np.array(values, object)
 
 
 def reward_range(problem):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -81,6 +81,8 @@ class Formulation:
         for choices in listed:
             if not isinstance(name := choices.get("name"), str) or name not in REFORMULATIONS:
                 raise InputError(f"{name!r:.60} is no reformulation that this release knows")
+            if unknown := set(choices) - {"name", *(field.name for field in fields(REFORMULATIONS[name]))}:
+                raise InputError(f"{min(unknown)!r:.60} is no choice of {name!r} that this release knows")
             try:
                 chain.append(TypeAdapter(REFORMULATIONS[name]).validate_python(choices))
             except ValidationError as error:

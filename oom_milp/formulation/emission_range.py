@@ -119,14 +119,15 @@ def _held_near(statement: Statement, images: Expression) -> tuple[np.ndarray, Ra
         inner, places = ball.vectors, np.arange(ball.vectors.size)
         owners = places // inner.shape[-1]
         while inner.operation == "take":
-            inner, places = inner.operands[0], inner.detail.ravel()[places]
+            places, inner = inner.detail.ravel()[places], inner.operands[0]
+            places = np.arange(inner.size)[places]  # an index may count from the end
         if inner.operation != "subtract" or inner.operands[0] is not images or inner.shape != images.shape:
             continue
         if isinstance(known := inner.operands[1], Constant) and len(set(places.tolist())) == inner.size:
             owner = np.empty(inner.shape, int)
             owner.flat[places] = owners
             together = ball.norm <= 2 and (owner == owner[:, :, :, :1]).all()
-            return np.broadcast_to(known.exact, inner.shape), ball.radius.exact.max(), bool(together)
+            return np.broadcast_to(known.exact, inner.shape), ball.radius.exact.max(initial=0), bool(together)
     return None
 
 
@@ -152,7 +153,8 @@ class _Blocks:
         draft.operators = RangeOperators(
             first, steps * repeats, self.ranges, moments * repeats, projections * repeats, draft.data
         )
-        draft.answer = [self.answers[j] for j in range(len(draft.models.parameters))]
+        # With one step, a stationary class's transitions are in no table, and any value serves.
+        draft.answer = [self.answers.get(j, 0) for j in range(len(draft.models.parameters))]
 
     def _answer(self, entries: np.ndarray, values: Sequence[Expr]) -> None:
         """The class's parameters are all but the last entry of each distribution."""

@@ -36,7 +36,8 @@ class TwoByTwo(Reformulation):
 
     u_0 - u_1 is the emission's determinant. That is at least alpha, since the larger singular value of a stochastic
     matrix is at least 1. So a slope is at most 1 / alpha. In a stationary class it is a difference of two transition
-    probabilities, so it is at most 1, and no alpha is needed.
+    probabilities, so it is at most 1, and no alpha is needed. The centres must be distributions: then |u_s| <= 1, and
+    a level is at most 1 larger than the bound on the slope.
     """
 
     name, stage, writes_operators = "two by two", Stage.TABLES, True
@@ -47,7 +48,7 @@ class TwoByTwo(Reformulation):
         has_slopes = problem.models.stationary or problem.statement.alpha is not None
         if not (S == O == 2 and is_symmetric(problem) and has_slopes and are_bases(self.bases, problem)):
             return False
-        return all(axis == ("1", "-1") for _, axis in self.bases)
+        return all(axis == ("1", "-1") and 0 <= mpq(centre[0]) <= 1 for centre, axis in self.bases)
 
     def numbers(self, problem: Problem) -> dict[str, np.ndarray]:
         return operator_numbers(problem, self.bases)

@@ -122,17 +122,60 @@ def test_a_problem_with_another_reward_or_shape(proof):
     assert proof.verdict()
     for proof.problem in (
         replace(problem, reward=Reward(problem.reward.step + 1e-6)),
-        some_problem(1, stationary=False)[0],
         some_problem(1, "likelihood")[0],
     ):
         assert proof.fault().startswith(("box ", "record "))
+    proof.problem = some_problem(1, stationary=False)[0]
+    assert proof.fault().startswith("claims: formulation: the reformulation 'two by two' does not apply")
+
+
+def choosing(name, **choices):
+    return lambda chain: [each | choices if each["name"] == name else each for each in chain]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda chain: None, "do not make a whole program"),
+        (lambda chain: chain[:-1], "do not make a whole program"),
+        (lambda chain: chain[1:], "'operator products' does not apply"),
+        (lambda chain: [chain[0], *chain], "'two by two' does not apply"),
+        (lambda chain: [{"name": "last state shown"}, *chain], "'last state shown' does not apply"),
+        (lambda chain: [{"name": "candidates"}], "'candidates' does not apply"),
+        (lambda chain: [chain[0] | {"name": "emission range"}, *chain[1:]], "'emission range' does not apply"),
+        (lambda chain: [{"name": "unknown entries", "whole_emissions": True}], "'unknown entries' does not apply"),
+        (lambda chain: [{"name": "os.system"}, *chain], "no reformulation that this release knows"),
+        (lambda chain: [{"name": ["two by two"]}], "no reformulation that this release knows"),
+        (choosing("backward induction", pruned=True), "'pruned' is no choice"),
+        (choosing("backward induction", capped=[]), "damaged"),
+        (choosing("constraints", cut=True), "'constraints' does not apply"),
+        (choosing("two by two", bases=None), "damaged"),
+        (choosing("two by two", bases=[]), "does not apply"),
+        (choosing("two by two", bases=[[["1/2", "1/3"], ["1", "-1"]]]), "does not apply"),
+        (choosing("two by two", bases=[[["1/0", "1/2"], ["1", "-1"]]]), "does not apply"),
+        (choosing("two by two", bases=[[["1/2", "1/2"], ["2", "-2"]]]), "does not apply"),
+        # With this centre the bounds on the levels would cut off members, and a false bound could be proved.
+        (choosing("two by two", bases=[[["100", "-99"], ["1", "-1"]]]), "does not apply"),
+    ],
+)
+def test_a_formulation_that_is_invalid_or_unknown(proof, change, message):
+    proof.claims["formulation"] = change(proof.claims["formulation"])
+    fault = proof.fault()
+    assert fault.startswith("claims: formulation: ") and message in fault
+
+
+def test_a_valid_formulation_that_the_steps_are_not_about(proof):
+    other_basis = choosing("two by two", bases=[[["1/10", "9/10"], ["1", "-1"]]])
+    proof.claims["formulation"] = other_basis(proof.claims["formulation"])
+    assert proof.fault().startswith("box 0: step ")
 
 
 @pytest.mark.parametrize(
     "change",
     [
         {"format": "other"},
-        {"format_version": 2},
+        {"format_version": 3},
+        {"objective": "another"},
         {"upper_bound": "1/0"},
         {"upper_bound": "1e999999999"},
         {"upper_bound": "nan"},
