@@ -114,7 +114,7 @@ def test_an_export_that_is_cut_short_leaves_the_old_file(tmp_path, monkeypatch):
     path.write_text("old")
     monkeypatch.setattr(highspy.Highs, "writeModel", write_half)
     with pytest.raises(OSError, match=r"step\.lp"):
-        plan_milp(SMALL, Request(node_limit=0), export=path)
+        plan_milp(SMALL, Request(node_limit=0, force=True), export=path)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 

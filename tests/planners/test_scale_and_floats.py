@@ -8,6 +8,7 @@ import pytest
 from gmpy2 import mpq
 
 from oom_milp import Request, Status, plan, plan_milp, read_problem, verify
+from oom_milp.formulation import OPTIMAL_VALUE
 from oom_milp.planners.members import Incumbent
 from oom_milp.search.piecewise import Answer, Relaxation
 
@@ -53,7 +54,7 @@ def test_a_parameter_of_size_1e_minus_9_is_not_snapped_away(planner, problem_of)
 
 def test_the_best_rounding_is_kept(problem_of):
     """Snapping moves p to 0, which is a member and earns nothing."""
-    assert Incumbent(problem_of(RARE_EVENT)).offer(np.array([1e-19, 0.5])) > mpq(1, 10**7)
+    assert Incumbent(problem_of(RARE_EVENT), OPTIMAL_VALUE).offer(np.array([1e-19, 0.5])) > mpq(1, 10**7)
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1e9])

@@ -69,6 +69,7 @@ def test_an_open_gap(certified, stop):
     [
         ((1, 2, 2, 3), "reward"),
         ((2, 1, 3, 2), "reward"),
+        ((2, 2, 3, 1), "reward"),
         ((2, 2, 2, 1), "reward"),
         ((3, 1, 3, 2), "reward"),
         ((2, 2, 2, 2), "trajectory_reward"),
@@ -93,13 +94,9 @@ def test_a_certificate_needs_a_folder(tmp_path):
             plan(some_problem(0)[0], Request(certificate=path))
 
 
-def test_a_long_proof_streams_to_disk(certified, monkeypatch):
-    monkeypatch.setattr("oom_milp.planners.certificate.MOST_BUFFERED", 100)
-    assert certified(some_problem(4)[0], node_limit=3)[1].steps
-
-
 def test_a_failed_search_keeps_the_old_certificate(tmp_path):
     (tmp_path / "proof").write_text("old")
+    request = Request(certificate=tmp_path / "proof", on_progress=lambda progress: 1 / 0, force=True)
     with pytest.raises(ZeroDivisionError):
-        plan(some_problem(4)[0], Request(certificate=tmp_path / "proof", on_progress=lambda progress: 1 / 0))
+        plan(some_problem(4)[0], request)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -5,8 +5,8 @@ import pyomo.environ as pyo
 import pytest
 from gmpy2 import mpq
 from hypothesis import given, settings, strategies as st
-from oom_milp.formulation.frames import frame_data
 
+from oom_milp.formulation.basis import Basis, fitted_bases
 from oom_milp.program.compiler import Template
 from oom_milp.program.exact import Exact
 from oom_milp.program.writer import Notes, Writer, dot, new_model
@@ -110,8 +110,8 @@ def test_exact_constants_differ_where_their_floats_do_not():
 
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.integers(0, 10**6), st.integers(1, 5), st.sampled_from([1, 3, 10**12]))
-def test_any_counts_give_an_exactly_invertible_frame(seed, observations, most):
+def test_any_counts_give_an_exactly_invertible_basis(seed, observations, most):
     counts = np.random.default_rng(seed).integers(0, most, (4, observations))
-    frame = frame_data([counts], stationary=True)
-    assert (frame["dual"][0] @ frame["basis"][0] == np.eye(observations)).all()
-    assert frame["basis"][0].sum(0).tolist() == [1] + [0] * (observations - 1)
+    [basis] = map(Basis.of, fitted_bases([counts], stationary=True, grid=256, steps=8))
+    assert (basis.inverse @ basis.vectors == np.eye(observations)).all()
+    assert basis.vectors.sum(0).tolist() == [1] + [0] * (observations - 1) and min(basis.vectors[:, 0]) >= 0
