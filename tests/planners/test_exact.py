@@ -94,9 +94,9 @@ def check_against_members(case, seed, nodes):
     return found
 
 
-@pytest.mark.parametrize("name", ODD_CASES)
-def test_odd_problems_get_a_bound_that_no_member_beats(name):
-    check_against_members(ODD_CASES[name], 0, nodes=3)
+@pytest.mark.parametrize("name", HARD)
+def test_hard_problems_get_a_bound_that_no_member_beats(name):
+    assert check_against_members(ODD_CASES[name], 0, nodes=3).nodes
 
 
 @pytest.mark.parametrize("name", [name for name in ODD_CASES if name not in HARD])

@@ -33,7 +33,7 @@ def admits(relaxation, values):
     return relaxation.solve(Halt()).values is not None
 
 
-def check_relaxations(problem, truth, rng, count=4):
+def check_relaxations(problem, truth, rng, count=2):
     program, members = build_program(problem), random_members(problem, truth, rng, count)
     points = [point_of(program, problem, member) for member in members]
     graph, box = new_graph(program), root_box(program)

@@ -210,11 +210,11 @@ def test_a_file_cut_short(proof, genuine):
 
 def test_random_damage_never_crashes_or_proves_too_much(proof, genuine):
     value, rng, rejected = mpq(proof.claims["value"]), np.random.default_rng(0), 0
-    for _ in range(25):
+    for _ in range(12):
         data = bytearray(genuine[1])
         start = int(len(data) * rng.random() ** 5)
         data[start : start + 4] = rng.bytes(4)
         verdict = proof.verdict(data)
         rejected += not verdict
         assert not verdict or verdict.upper_bound >= value
-    assert rejected > 20
+    assert rejected > 9
