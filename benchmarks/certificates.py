@@ -27,6 +27,7 @@ from oom_milp.planners.verify import verify
 from oom_milp.rational import round_up
 from oom_milp.sets import Problem
 
+GAP = 1e-3
 BASE = Shape("stationary", 2, 2, 2, 3, 0.05)
 SHAPES = [
     BASE._replace(gamma=0.2),
@@ -49,8 +50,8 @@ def examples() -> Iterator[tuple[str, Problem]]:
 
 
 def measure(problem: Problem, path: Path, time_limit: float, repeats: int) -> tuple[list[str], bool]:
-    first = plan(problem, Request(time_limit=time_limit))
-    plain = Request(node_limit=first.nodes or 1)  # so that every timed run does the same work
+    first = plan(problem, Request(GAP, time_limit))
+    plain = Request(GAP, node_limit=first.nodes or 1)  # so that every timed run does the same work
     proved = replace(plain, certificate=path)
     found, verdict = plan(problem, proved), verify(problem, path)
     jobs = partial(plan, problem, plain), partial(plan, problem, proved), partial(verify, problem, path)

@@ -17,17 +17,17 @@ from typing import NamedTuple
 import numpy as np
 import pyomo.environ as pyo
 from gmpy2 import mpq
-from oom_milp.planners.outcome import allowed_gap, report
 from pyomo.common.errors import InfeasibleConstraintException
 from pyomo.contrib.appsi.solvers import MAiNGO
 from pyomo.contrib.fbbt.fbbt import fbbt
 from pyomo.contrib.solver.common.factory import SolverFactory
 from pyomo.contrib.solver.common.results import TerminationCondition
 
-from oom_milp.formulation import build_model, build_program
+from oom_milp.formulation import OPTIMAL_VALUE, build_model
 from oom_milp.planners import Plan, Request, Status
+from oom_milp.planners.attempt import Attempt
 from oom_milp.planners.members import Incumbent
-from oom_milp.search import Halt, Search
+from oom_milp.search import Halt
 from oom_milp.sets import Problem
 
 GAP_SHARE = 0.99  # of the gap asked for; the repair may cost the rest
@@ -88,14 +88,23 @@ def _solve_with_maingo(model: pyo.ConcreteModel, gap: float, seconds: float | No
 
 def _plan(solve: Callable[..., Verdict], problem: Problem, request: Request) -> Plan:
     halt, model = Halt(request.time_limit), build_model(problem)
-    verdict = solve(model, GAP_SHARE * request.gap, halt.remaining if halt.remaining < math.inf else None)
-    seconds, incumbent = halt.seconds, Incumbent(problem)
+    gap = GAP_SHARE * request.gap_for(problem, None)
+    verdict = solve(model, gap, halt.remaining if halt.remaining < math.inf else None)
+    seconds, attempt = halt.seconds, Attempt(problem, request, OPTIMAL_VALUE, halt)
     if verdict.loaded:
         answer = np.array([pyo.value(entry, exception=False) or 0 for entry in model.answer.values()], float)
-        if incumbent.offer(answer) is None:
-            search = Search(build_program(problem), allowed_gap(request), incumbent.offer, Halt())
-            search.improve(search.local.values_for(answer))
+        if attempt.incumbent.offer(answer) is None:
+            attempt.incumbent = _repaired(problem, request, answer)
     claim = min(verdict.bound, problem.reward.extremes()[1])
     bound = None if claim == -math.inf else mpq(float(claim))
-    plan = report(problem, request, incumbent.best, bound, halt, Status.GAP_OPEN, certified=False, nodes=verdict.nodes)
-    return replace(plan, seconds=seconds)
+    return replace(attempt.report(bound, Status.GAP_OPEN, certified=False, nodes=verdict.nodes), seconds=seconds)
+
+
+def _repaired(problem: Problem, request: Request, answer: np.ndarray) -> Incumbent:
+    """A local solve from the peer's answer, with no time limit."""
+    start = problem.models.model(answer, problem.reward)
+    repair = Attempt(problem, replace(request, start=start), OPTIMAL_VALUE, Halt())
+    search = repair.new_search(repair.halt.check)
+    if (values := repair.start(search)) is not None:
+        search.improve(values)
+    return repair.incumbent

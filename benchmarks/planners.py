@@ -97,7 +97,8 @@ def table(request: Request, count: int) -> Iterator[Row]:
 
 def _verdict(found: Plan, best: float) -> str:
     bound = -math.inf if found.upper_bound is None else found.upper_bound
-    return " (WRONG BOUND)" * (bound + PEER_TOLERANCE * (not found.certified) < best)
+    tolerance = 0 if found.certified else PEER_TOLERANCE
+    return " (WRONG BOUND)" if bound + tolerance < best else ""
 
 
 def _plan_and_peak(shape: Shape, seed: int, request: Request) -> Row:
