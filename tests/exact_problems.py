@@ -15,7 +15,7 @@ from oom_milp.sets import FiniteClass, LikelihoodSet, ParametricClass, Problem
 
 class Case(NamedTuple):
     sizes: tuple = (2, 2, 2, 3)
-    known: str = "nothing"  # or "some" entries, "tied" entries, or "finite"
+    known: str = "nothing"  # or "some" entries, the "zeros", "tied" entries, or "finite"
     set: str = "moments"
     stationary: bool = True
     reward: str = "reward"
@@ -110,6 +110,8 @@ def class_of(case, tables, model, rng):
     declared = {"emission": "unknown", "action_emission": "unknown"} if case.by_action else {}
     if case.known == "some":
         declared = {name: _partly_known(table, rng) for name, table in tables.items()}
+    if case.known == "zeros":
+        declared = {name: np.where(table == 0, 0, None) for name, table in tables.items()}
     if case.known == "tied":
         declared = {n: _tied(table, "q" if n == "transition" else "p", rng) for n, table in tables.items()}
         declared["parameters"] = {name: (-0.3, 0.3) for name in "pq" if f"+ {name}" in str(declared)}

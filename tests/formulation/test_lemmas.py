@@ -124,7 +124,8 @@ def operator_balls(member, source, rng):
     for h in rng.integers(H - 1, size=2):
         images = model.operators_times(h, rng.integers(-2, 5, (1, A, O, pick(rng, 1, 2))) / 4)
         signs = rng.choice([-1, 1], (1, A, O, 1, 1)) * rng.choice([-1, 1, 1], (1, A, 1, O, images.shape[-1]))
-        errors = images - (value_in(member, images) + signs * pick(rng, mpq(1, 10), mpq(1, 10**6)))
+        lengths = pick(rng, mpq(1, 10), mpq(1, 10**6)) * pick(rng, 1, rng.integers(3, size=(1, A, O, 1, 1)))
+        errors = images - (value_in(member, images) + signs * lengths)
         cuts = errors, errors.swapaxes(3, 4), errors.swapaxes(2, 4), errors.reshape(A, -1), errors[:, :, 1:]
         constraints += [ball_round(member, pick(rng, *cuts), rng) for _ in range(pick(rng, 1, 2))]
     return StatedSet(member.sizes, tuple(constraints))
@@ -167,13 +168,16 @@ CASES = {
     "partly known": (Case((2, 2, 3, 2), "some", stationary=False), moment_set),
     "tied": (Case((2, 2, 2, 3), "tied"), operator_balls),
     "finite": (Case((2, 2, 2, 2), "finite"), likelihood_set),
-    "known zeros": (Case((3, 2, 2, 3), "some", reward="state_reward"), likelihood_set),
+    "known zeros": (Case((3, 2, 2, 3), "zeros", reward="state_reward"), likelihood_set),
     "rewards as data": (Case((3, 2, 2, 3), "some", reward="transition_reward", by_action=True), likelihood_set),
+    "rewards as data, zeros": (Case((3, 1, 2, 4), "zeros", reward="transition_reward"), likelihood_set),
     "rewards as data, stepwise": (
         Case((2, 2, 2, 3), "some", stationary=False, reward="transition_reward"),
         likelihood_set,
     ),
 }
+# Draws that reach what few do: unequal radii, the worst signs, the end of an interval, and events that overlap.
+RARE = [("range, balls", 5), ("range, balls, stepwise", 8), ("range, likelihood", 1), ("rewards as data, zeros", 9)]
 
 
 def draw_problem(case, confidence_set, rng):
@@ -276,7 +280,8 @@ def check(name, seed):
 
 
 def test_no_reformulation_loses_a_member():
-    tried = [formulation for name in CASES for seed in range(2) for formulation in check(name, seed)]
+    draws = [*((name, 0) for name in CASES), *RARE]
+    tried = [formulation for name, seed in draws for formulation in check(name, seed)]
     assert {each.name for formulation in tried for each in formulation.chain} == set(REFORMULATIONS)
 
 

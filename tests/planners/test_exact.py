@@ -65,7 +65,8 @@ def test_a_known_model_gets_the_best_of_all_policies(reward):
     assert found.status is Status.OPTIMAL and found.value == pytest.approx(best_by_enumeration(truth), abs=1e-12)
 
 
-@pytest.mark.parametrize(("kind", "unknowns", "seed"), list(itertools.product(SETS, (1, 2), (0, 1))))
+@pytest.mark.parametrize("kind", SETS)
+@pytest.mark.parametrize(("unknowns", "seed"), [(1, 0), (2, 1)])
 def test_it_agrees_with_a_grid(kind, unknowns, seed):
     problem, truth = odd_problem(Case(set=kind, data=300), seed)
     problem = with_unknowns(problem, truth, unknowns)

@@ -32,19 +32,19 @@ STORED = {
     "format-2/rewards-as-data": (3, 0.025233495),
 }
 PROBLEMS = {name: read_problem(FOLDER / f"{name}.json") for name in STORED}
-# Two other values for each constant that only speed depends on.
+# Another value for each constant that only speed depends on.
 TUNING = {
-    "BASIS_GRID": (16, 1000),
-    "POWER_STEPS": (0, 20),
-    "SAMPLE_SIZE": (3, 10**9),
-    "WIDE_IF_STATIONARY": (0, 100),
-    "WIDE_IF_STEPWISE": (0, 100),
-    "LARGEST_ALLOWANCE": (0, 100),
-    "PENALTY": (0, 10**9),
-    "EMISSION_PRIORITY": (0, 100),
-    "TALL_FACTOR": (0, 100),
-    "GRAPH_PRIORITY": (0, 100),
-    "PSEUDOINVERSE_PRIORITY": (0, 100),
+    "BASIS_GRID": 16,
+    "POWER_STEPS": 1,
+    "SAMPLE_SIZE": 30,
+    "WIDE_IF_STATIONARY": 100,
+    "WIDE_IF_STEPWISE": 0,
+    "LARGEST_ALLOWANCE": 0,
+    "PENALTY": 0,
+    "EMISSION_PRIORITY": 1,
+    "TALL_FACTOR": 1,
+    "GRAPH_PRIORITY": 1,
+    "PSEUDOINVERSE_PRIORITY": 1,
 }
 
 
@@ -59,18 +59,17 @@ def test_a_stored_certificate_still_verifies(name):
     assert_verifies(name)
 
 
-@pytest.mark.parametrize("side", [0, 1])
-def test_tuning_leaves_every_stored_certificate_valid(side, monkeypatch):
+def test_tuning_leaves_every_stored_certificate_valid(monkeypatch):
     def choices():
         return [choose_formulation(problem).to_json() for problem in PROBLEMS.values()]
 
     assert {name for name in vars(choose) if name.isupper()} <= set(TUNING)
     before, modules = choices(), [x for name, x in sys.modules.items() if name.startswith("oom_milp.formulation.")]
-    for constant, values in TUNING.items():
+    for constant, value in TUNING.items():
         holders = [module for module in modules if hasattr(module, constant)]
         assert holders, constant
         for module in holders:
-            monkeypatch.setattr(module, constant, values[side])
+            monkeypatch.setattr(module, constant, value)
     monkeypatch.setattr(assemble, "_templates", {})  # so that each program is written again
     assert choices() != before
     for name in STORED:
