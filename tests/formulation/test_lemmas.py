@@ -168,7 +168,8 @@ CASES = {
     "partly known": (Case((2, 2, 3, 2), "some", stationary=False), moment_set),
     "tied": (Case((2, 2, 2, 3), "tied"), operator_balls),
     "finite": (Case((2, 2, 2, 2), "finite"), likelihood_set),
-    "known zeros": (Case((3, 2, 2, 3), "zeros", reward="state_reward"), likelihood_set),
+    "known zeros": (Case((3, 2, 2, 3), "zeros"), likelihood_set),
+    "state reward": (Case((2, 2, 2, 3), "tied", reward="state_reward"), likelihood_set),
     "rewards as data": (Case((3, 2, 2, 3), "some", reward="transition_reward", by_action=True), likelihood_set),
     "rewards as data, zeros": (Case((3, 1, 2, 4), "zeros", reward="transition_reward"), likelihood_set),
     "rewards as data, stepwise": (
