@@ -4,16 +4,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from gmpy2 import mpq
 from heuristic_problems import likelihood_of, moments_of
 
 from oom_milp.pomdp import POMDP, Sizes, policy_value
 from oom_milp.pomdp.operators import smallest_singular_values
+from oom_milp.program.program import Kind
 from oom_milp.sets import FiniteClass, LikelihoodSet, ParametricClass, Problem
 
 
 class Case(NamedTuple):
     sizes: tuple = (2, 2, 2, 3)
-    known: str = "nothing"  # or "some" entries, "tied" entries, or "finite"
+    known: str = "nothing"  # or "some" entries, the "zeros", "tied" entries, or "finite"
     set: str = "moments"
     stationary: bool = True
     reward: str = "reward"
@@ -95,7 +97,8 @@ def _tied(table, name, rng):
     return row
 
 
-def _class(case, tables, model, rng):
+def class_of(case, tables, model, rng):
+    """A class that holds these tables. `model` makes a candidate from tables."""
     sizes = Sizes(*case.sizes)
     if case.known == "finite":
         others = (_tables(case, rng) for _ in range(11))
@@ -107,6 +110,8 @@ def _class(case, tables, model, rng):
     declared = {"emission": "unknown", "action_emission": "unknown"} if case.by_action else {}
     if case.known == "some":
         declared = {name: _partly_known(table, rng) for name, table in tables.items()}
+    if case.known == "zeros":
+        declared = {name: np.where(table == 0, 0, None) for name, table in tables.items()}
     if case.known == "tied":
         declared = {n: _tied(table, "q" if n == "transition" else "p", rng) for n, table in tables.items()}
         declared["parameters"] = {name: (-0.3, 0.3) for name in "pq" if f"+ {name}" in str(declared)}
@@ -132,7 +137,7 @@ def odd_problem(case, seed):
         confidence = moments_of(truth, rng, case.data, 0.0, alpha)
         radius = max(-1.5 * confidence.margins(truth).min(), 1 / max(case.data, 1) ** 0.5)
         confidence = replace(confidence, gamma=float(radius), beta=float(radius))
-    return Problem(_class(case, tables, model, rng), truth.reward, confidence), truth
+    return Problem(class_of(case, tables, model, rng), truth.reward, confidence), truth
 
 
 def random_members(problem, truth, rng, count):
@@ -159,6 +164,21 @@ def random_members(problem, truth, rng, count):
             here = middle if inside(middle) else here  # the set need not be convex
             members.append(models.model(edge if step % 2 else here, problem.reward))
     return members
+
+
+def exact_quantities(program, free):
+    """Every quantity of a program in rationals, from the values of the free ones."""
+    values = []
+    for q, (kind, operands, coefficients, *_) in enumerate(program.quantities):
+        if kind == Kind.SUM:
+            values.append(sum((c * values[x] for c, x in zip(coefficients, operands, strict=True)), mpq(0)))
+        elif kind == Kind.PRODUCT:
+            values.append(values[operands[0]] * values[operands[1]])
+        elif kind == Kind.POSITIVE_PART:
+            values.append(max(values[operands[0]], mpq(0)))
+        else:
+            values.append(mpq(free[q]))
+    return np.array(values, object)
 
 
 def reward_range(problem):
