@@ -11,7 +11,7 @@ import numpy as np
 from gmpy2 import mpq
 
 Rational = Any  # gmpy2.mpq, whose stubs do not describe its arithmetic
-LOG_BITS = 96
+LOG_BITS = 96  # stored certificates depend on it
 RATIO = re.compile(r"-?[0-9]{1,2000}(/[1-9][0-9]{0,2000})?")  # a rational in a file, such as "-7/20"
 
 

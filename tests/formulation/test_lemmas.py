@@ -139,7 +139,7 @@ def polynomials(member, source, rng):
     row, matrix = x[0] * x[1] - x[1], x[:, None] * x + np.eye(2)
     logarithms = sum(map(log_below, value_in(member, x + 1)))
     constraints = [row >= np.array(value_in(member, row), object), LeastEigenvalue(matrix, 1)]
-    vector = pick(rng, x, model.first_law) - 0.3
+    vector = pick(rng, x, model.first_law)
     constraints += [ball_round(member, vector, rng), LogSum(x + 1, [1, 1], np.array(logarithms, object))]
     return StatedSet(member.sizes, tuple(constraints))
 
@@ -218,7 +218,7 @@ def draw_formulation(problem, rng):
     _, _, O, H = problem.sizes
     while True:
         bases = tuple(draw_basis(O, rng) for _ in range(1 if problem.models.stationary else H))
-        flags = ("whole_emissions", "cut", "across_steps", "capped", "barred")
+        flags = ("whole_emissions", "cut", "across_steps", "capped", "barred", "by_frequencies")
         choices, chain = {flag: bool(rng.random() < 0.6) for flag in flags} | {"bases": bases, "kept": ()}, []
         for stage in Stage:
             kinds = (kind for kind in REFORMULATIONS.values() if kind.stage == stage)
