@@ -43,6 +43,7 @@ class Template:
         one = self._form(1)
         self._drafts = [_Draft(Kind.FREE, lows=[one], highs=[one], name="1")]
         self._known: dict[Any, int] = {}
+        self._forms: dict[int, tuple[Form, Expr]] = {}
         self._implicit: list[int] = []
         self._tested: set[int] = set()
         self._priorities: list[tuple[int, float]] = []
@@ -60,7 +61,7 @@ class Template:
         ]
         self._outputs = tuple(self._ratio(answer.expr) for answer in model.answer.values())
         self._set_objective(self._form(objectives[0].expr))
-        del self._notes, self._known  # they hold the model, and ids that outlive it
+        del self._notes, self._known, self._forms  # they hold the model, and ids that outlive it
 
     def _add(self, draft: _Draft) -> int:
         self._drafts.append(draft)
@@ -132,6 +133,11 @@ class Template:
     def _form(self, node: Expr) -> Form:
         if is_constant(node):
             return {(0, ()): rational(node)} if node else {}
+        if id(node) not in self._forms:
+            self._forms[id(node)] = self._expanded(node), node  # keeping the node keeps its id from being reused
+        return self._forms[id(node)][0]
+
+    def _expanded(self, node: Expr) -> Form:
         if node.is_variable_type():
             return {(self._variable(node), ()): mpq(1)}
         if isinstance(node, SumExpression):

@@ -59,7 +59,7 @@ def variable_name(name: str, index: Index = ()) -> str:
 
 
 def is_constant(expression: Expr) -> bool:
-    return isinstance(expression, int | float)
+    return isinstance(expression, (int, float))  # a union would be built in every call
 
 
 def is_zero(expression: Expr) -> bool:
@@ -113,7 +113,8 @@ class Writer:
         self.notes.check_in()
         variable = self._component(name, pyo.Var, dense=False)[index or 0]
         variable.bounds = low, high
-        variable.set_value(guess, skip_validation=True)
+        if guess is not None:
+            variable.value = guess
         self.notes.priorities[id(variable)], self.notes.names[id(variable)] = priority, variable_name(name, index)
         if implicit:
             self.notes.implicit.add(id(variable))

@@ -44,7 +44,7 @@ LEAST_IMPROVEMENT = 1e-9  # in the objective's unit
 NEARLY_FEASIBLE = 1e-3
 UNIT_PER_ROOM, LEAST_UNIT = 16, 1e-10  # the objective's unit, from its range above the incumbent; and a floor
 FIRST_ATTEMPTS = 3
-PIVOTS_PER_EXPLORATION, LEAST_PIVOTS = 2000, 100  # a box counts as that many at least, or easy ones would never explore
+PIVOTS_PER_EXPLORATION, LEAST_PIVOTS = 8000, 200  # a box counts as that many at least, or easy ones would never explore
 ROOT_PASSES, LEAST_SHRINKING = 10, 0.02  # a pass over the root must remove this mean share of a width to earn another
 
 
