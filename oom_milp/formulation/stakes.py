@@ -73,7 +73,7 @@ class BarredActions:
 
     def __init__(self, models: ParametricClass, reward: Reward) -> None:
         self._possible, (self._centred, self.shift) = models.possible, reward.exact.centred
-        self._least_chances = _least_chances(models)
+        self._least_chances = [] if reward.is_observable else _least_chances(models)
         self._actions: dict[tuple[Place, int], list[Interval]] = {}
         self._values: dict[Place, Interval] = {}
         self.start = Place(0, 0, tuple(self._possible.initial.tolist()), ())
@@ -135,6 +135,8 @@ class BarredActions:
 
     def _sure_loss(self, place: Place, o: int, a: int) -> Rational:
         """How far an action must fall short of its best case, since the class makes its worse states possible."""
+        if not self._least_chances:
+            return mpq(0)
         reward, h, states = self._centred, place.step, np.flatnonzero(self._seen(place, o))
         best = [] if reward.state is None else [reward.state[h, states, a]]
         if reward.transition is not None and h < len(reward.transition):

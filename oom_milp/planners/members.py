@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 
 import gmpy2
 import numpy as np
@@ -13,6 +14,7 @@ from oom_milp.pomdp import POMDP
 from oom_milp.proof.member import Member, exact_model
 from oom_milp.rational import Rational, decimals
 from oom_milp.sets import FiniteClass, ParametricClass, Problem
+from oom_milp.sets.classes.entries import Entry
 
 DIGITS, MOST_DIGITS = 12, 15  # below the width of a parameter's interval; and significant ones, where nothing snaps
 SNAPS = (1e-9, 0.0, 1e-4)  # shares of an interval. Some sets have no interior, and their members lie at the very ends.
@@ -39,18 +41,22 @@ def _short_decimal(number: float, width: Rational, snap: float) -> Rational:
     return round(mpq(number) / step) * step
 
 
+@lru_cache(maxsize=4)
+def _unknown_entries(models: ParametricClass) -> list[tuple[Entry, Rational]]:
+    """Each with the width of the values that it can take."""
+    spans = ((entry, *entry.span(models.parameters)) for entry in models.entries if entry.slopes)
+    return [(entry, min(most, entry.high) - max(least, entry.low)) for entry, least, most in spans]
+
+
 def _rounded(models: ParametricClass, answer: np.ndarray, snap: float) -> np.ndarray:
     """Short decimals, at which each parameter and entry that was within a share `snap` of an end is on that end."""
     parameters, share = models.parameters, mpq(snap)
     values = np.empty(len(parameters), object)
     for j, (_, low, high) in enumerate(parameters):
         values[j] = _snapped(_short_decimal(float(answer[j]), high - low, snap), low, high, share * (high - low))
-    for entry in models.entries:
-        if not entry.slopes:
-            continue
-        now, (least, most) = entry.at(values), entry.span(parameters)
-        reach = share * (min(most, entry.high) - max(least, entry.low))
-        if change := _snapped(now, entry.low, entry.high, reach) - now:
+    for entry, width in _unknown_entries(models):
+        now = entry.at(values)
+        if change := _snapped(now, entry.low, entry.high, share * width) - now:
             room = {
                 j: abs(slope) * min(values[j] - parameters[j].low, parameters[j].high - values[j])
                 for j, slope in entry.slopes.items()

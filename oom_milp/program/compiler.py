@@ -18,6 +18,7 @@ from oom_milp.rational import Rational
 
 # A linear form: a rational for each (quantity, the parameters that multiply it). A number is a form in quantity 0.
 Form = dict[tuple[int, tuple[int, ...]], Rational]
+ONE = mpq(1)
 
 
 @dataclass
@@ -84,7 +85,7 @@ class Template:
 
     def _set_objective(self, form: Form) -> None:
         self._offset = {key: c for key, c in form.items() if key[0] == 0}
-        self._scale = max((abs(c) for key, c in form.items() if key[0]), default=mpq(1))
+        self._scale = max((abs(c) for key, c in form.items() if key[0]), default=ONE)
         varying = {key: c / self._scale for key, c in form.items() if key[0]}
         self._objective = self._name(varying)
 
@@ -133,13 +134,13 @@ class Template:
     def _form(self, node: Expr) -> Form:
         if is_constant(node):
             return {(0, ()): rational(node)} if node else {}
+        if node.is_variable_type():
+            return {(self._variable(node), ()): ONE}
         if id(node) not in self._forms:
             self._forms[id(node)] = self._expanded(node), node  # keeping the node keeps its id from being reused
         return self._forms[id(node)][0]
 
     def _expanded(self, node: Expr) -> Form:
-        if node.is_variable_type():
-            return {(self._variable(node), ()): mpq(1)}
         if isinstance(node, SumExpression):
             return _total([item for argument in node.args for item in self._form(argument).items()])
         if isinstance(node, ProductExpression):
@@ -147,18 +148,21 @@ class Template:
         if isinstance(node, NegationExpression):
             return {key: -c for key, c in self._form(node.arg(0)).items()}
         if node.is_parameter_type():
-            return {(0, (self._parameter[id(node)],)): mpq(1)}
+            return {(0, (self._parameter[id(node)],)): ONE}
         if node.is_constant():
             return {(0, ()): mpq(node.value)}  # Pyomo wraps a bare number only in an answer
         raise InputError(f"{node} is not made of sums and products")
 
     def _product(self, left: Form, right: Form) -> Form:
+        for number, other in ((left, right), (right, left)):  # most products only scale a form
+            if len(number) == 1 and (factor := number.get((0, ()))):
+                return {key: factor * coefficient for key, coefficient in other.items()}
         if any(quantity for quantity, _ in left) and any(quantity for quantity, _ in right):
             (x, x_scale), (y, y_scale) = self._factor(left), self._factor(right)
             key = (min(x, y), max(x, y))
             if key not in self._known:
                 self._known[key] = self._add(_Draft(Kind.PRODUCT, key))
-            return self._product({(self._known[key], ()): mpq(1)}, self._product(x_scale, y_scale))
+            return self._product({(self._known[key], ()): ONE}, self._product(x_scale, y_scale))
         pairs = [(a, b) for a in left.items() for b in right.items()]
         return _total([((x + y, tuple(sorted(p + q))), c * d) for ((x, p), c), ((y, q), d) in pairs])
 
@@ -166,7 +170,7 @@ class Template:
         """A form as a quantity times a number."""
         quantities = {quantity for quantity, _ in form}
         if len(quantities) > 1:
-            return self._name(form), {(0, ()): mpq(1)}
+            return self._name(form), {(0, ()): ONE}
         return quantities.pop(), {(0, parameters): c for (_, parameters), c in form.items()}
 
     def program(self, values: Sequence[Rational]) -> Program:
@@ -181,10 +185,10 @@ class Template:
             return {quantity: coefficient for quantity, coefficient in terms.items() if coefficient}
 
         def number(form: Form) -> Rational:
-            return fill(form).get(0, mpq(0))
+            return form[0, ()] if len(form) == 1 and (0, ()) in form else fill(form).get(0, mpq(0))
 
         def ends(lows: list[Form], highs: list[Form]) -> tuple[Rational | None, Rational | None]:
-            return max(map(number, lows), default=None), min(map(number, highs), default=None)
+            return max(map(number, lows)) if lows else None, min(map(number, highs)) if highs else None
 
         def quantity(draft: _Draft) -> Quantity:
             terms = fill(draft.form)

@@ -112,7 +112,8 @@ class Writer:
         require_room(self.notes.variables)
         self.notes.check_in()
         variable = self._component(name, pyo.Var, dense=False)[index or 0]
-        variable.bounds = low, high
+        if low is not None or high is not None:
+            variable.bounds = low, high
         if guess is not None:
             variable.value = guess
         self.notes.priorities[id(variable)], self.notes.names[id(variable)] = priority, variable_name(name, index)
@@ -135,9 +136,7 @@ class Writer:
         return variable
 
     def _constraint(self, name: str, index: Index, relation: Any) -> int:
-        constraints = self._component(name, pyo.Constraint)
-        constraints[index or 0] = relation
-        return id(constraints[index or 0])
+        return id(self._component(name, pyo.Constraint).add(index or 0, relation))
 
     def _spell_out(self, name: str, index: Index, relation: Any) -> None:
         self.notes.spelled_out[self._constraint(name, index, relation)] = relation

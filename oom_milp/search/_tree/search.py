@@ -44,6 +44,7 @@ LEAST_IMPROVEMENT = 1e-9  # in the objective's unit
 NEARLY_FEASIBLE = 1e-3
 UNIT_PER_ROOM, LEAST_UNIT = 16, 1e-10  # the objective's unit, from its range above the incumbent; and a floor
 FIRST_ATTEMPTS = 3
+FEW_SYMBOLS = 120  # with fewer, a box costs less than setting up a part of the program or a call of HiGHS
 PIVOTS_PER_EXPLORATION, LEAST_PIVOTS = 8000, 200  # a box counts as that many at least, or easy ones would never explore
 ROOT_PASSES, LEAST_SHRINKING = 10, 0.02  # a pass over the root must remove this mean share of a width to earn another
 
@@ -94,6 +95,7 @@ class Search:
         self._threads, self._spaces = self.threads or THREADS, list[Workspace]()
         self._prices, self._box_work, self._work_limit = prices_of(self.graph, self.local), 0.0, math.inf
         self._cases = [q for q, priority in self.program.priorities if priority == math.inf]
+        self._is_small = len(self.graph.symbol_quantity) < FEW_SYMBOLS
         self._pivots = self._next_exploration = self._fruitless = 0
 
     @property
@@ -237,14 +239,16 @@ class Search:
             record = encode(node.number, cutoff, space.log, undecided[0], 0.5) if self.write else b""
             return Outcome(box, space.backoff.copy(), undecided[0], 0.5, 0, prices.node, None, record)
         has_points, work = True, 0.0
-        if node.number <= 2 * len(self._cases):  # the root, or that of a case
+        if not self._is_small and node.number <= 2 * len(self._cases):  # the root, or that of a case
             has_points, work = Feasibility(self.program, graph).tighten(box, space, budget / 2)
         quantity, at, pivots, solved = CLOSED, 0.0, 0, True
         if has_points:
             most_pivots = int(min((budget - work) / prices.pivot, UNLIMITED))
             quantity, at, pivots, solved = tighten_box(graph, box, space, most_pivots)
         point, work = space.optimum.copy(), work + prices.node + pivots * prices.pivot
-        if quantity != CLOSED and leads and (due or not solved) and work < budget and not self.halt:
+        too_early = self._is_small and not self.nodes and self.best > -math.inf
+        wanted = not solved or (due and not too_early)
+        if quantity != CLOSED and leads and wanted and work < budget and not self.halt:
             most_iterations = int(min((budget - work) / prices.highs_iteration, UNLIMITED))
             solution = solve_relaxation(graph, box, space.forms, space.lp.rows, self.halt, most_iterations)
             work += prices.highs_call + solution.iterations * prices.highs_iteration
