@@ -41,10 +41,10 @@ class Template:
         self._notes: Notes = model.notes
         parameters = [p for component in model.data.component_objects(pyo.Param) for p in component.values()]
         self._parameter = {id(parameter): i for i, parameter in enumerate(parameters)}
+        self._forms: dict[int, tuple[Form, Expr]] = {}
         one = self._form(1)
         self._drafts = [_Draft(Kind.FREE, lows=[one], highs=[one], name="1")]
         self._known: dict[Any, int] = {}
-        self._forms: dict[int, tuple[Form, Expr]] = {}
         self._implicit: list[int] = []
         self._tested: set[int] = set()
         self._priorities: list[tuple[int, float]] = []
@@ -132,15 +132,15 @@ class Template:
         return self._known[key]
 
     def _form(self, node: Expr) -> Form:
+        if (known := self._forms.get(id(node))) is None:
+            known = self._forms[id(node)] = self._expanded(node), node  # keeping the node keeps its id its own
+        return known[0]
+
+    def _expanded(self, node: Expr) -> Form:
         if is_constant(node):
             return {(0, ()): rational(node)} if node else {}
         if node.is_variable_type():
             return {(self._variable(node), ()): ONE}
-        if id(node) not in self._forms:
-            self._forms[id(node)] = self._expanded(node), node  # keeping the node keeps its id from being reused
-        return self._forms[id(node)][0]
-
-    def _expanded(self, node: Expr) -> Form:
         if isinstance(node, SumExpression):
             return _total([item for argument in node.args for item in self._form(argument).items()])
         if isinstance(node, ProductExpression):
@@ -157,7 +157,7 @@ class Template:
         for number, other in ((left, right), (right, left)):  # most products only scale a form
             if len(number) == 1 and (factor := number.get((0, ()))):
                 return {key: factor * coefficient for key, coefficient in other.items()}
-        if any(quantity for quantity, _ in left) and any(quantity for quantity, _ in right):
+        if left and right and max(left)[0] and max(right)[0]:  # neither is a number
             (x, x_scale), (y, y_scale) = self._factor(left), self._factor(right)
             key = (min(x, y), max(x, y))
             if key not in self._known:
@@ -191,7 +191,7 @@ class Template:
             return max(map(number, lows)) if lows else None, min(map(number, highs)) if highs else None
 
         def quantity(draft: _Draft) -> Quantity:
-            terms = fill(draft.form)
+            terms = fill(draft.form) if draft.form else {}
             return Quantity(
                 draft.kind, draft.operands or tuple(terms), tuple(terms.values()), *ends(draft.lows, draft.highs)
             )
