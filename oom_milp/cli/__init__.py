@@ -69,7 +69,7 @@ def build_app() -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     """Run one command, and exit with its status."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small: threads only cost time
-    gc.set_threshold(1_000_000)  # imports and Pyomo models make many objects that live long, and little garbage
+    gc.set_threshold(1_000_000, 1, 1)  # imports and Pyomo models make many objects that live long, and little garbage
     atexit.register(gc.freeze)  # spares a last collection over all of them
     try:
         status = _run(arguments)

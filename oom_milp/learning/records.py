@@ -163,6 +163,12 @@ class Run:
         return self.rounds_with(Status.TIME_LIMIT, Status.NODE_LIMIT, Status.WORK_LIMIT, Status.GAP_OPEN)
 
     @property
+    def is_cut_short(self) -> bool:
+        """Whether a gap stayed open for any cause but the default budget of work, which is part of a normal run."""
+        excused = self.rounds_with(Status.WORK_LIMIT) if self.settings.work_limit is None else []
+        return len(self.open_rounds) > len(excused)
+
+    @property
     def explanation(self) -> str | None:
         """Why the set was empty, if it was."""
         if self.ending != Ending.EMPTY_SET:

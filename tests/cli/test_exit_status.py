@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from oom_milp import files
+from oom_milp.learning import effort
 
 
 @pytest.mark.parametrize("arguments", [["audit", "run", "--csv"], ["--help"], ["--version"]])
@@ -43,3 +44,10 @@ def test_ctrl_c_is_an_interrupt_even_if_a_library_reports_it_as_an_error(command
 
 def test_a_usage_error_exits_2(command):
     assert command("learn", "tiger", "--no-such-option")[0] == command("plan")[0] == 2
+
+
+@pytest.mark.parametrize(("limit", "expected"), [([], 0), (["--work-limit=0"], 3)])
+def test_a_gap_that_only_the_default_budget_leaves_open_is_no_failure(command, monkeypatch, limit, expected):
+    monkeypatch.setattr(effort, "WORK_LIMIT", 0.0)
+    status, table, remarks = command("learn", "two-state", "--iterations=1000", *limit)
+    assert status == expected and "work_limit" in table and "bounds are still valid" in remarks

@@ -169,4 +169,4 @@ def _remarks(run: Run, out: Path | None, interrupted: bool) -> list[str]:
 
 
 def _status(run: Run) -> ExitStatus:
-    return ExitStatus.GAP_OPEN if run.explanation or run.open_rounds else ExitStatus.DONE
+    return ExitStatus.GAP_OPEN if run.explanation or run.is_cut_short else ExitStatus.DONE

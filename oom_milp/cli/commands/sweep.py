@@ -154,4 +154,4 @@ def _remark(done: Sweep) -> ExitStatus:
         return ExitStatus.CHECK_FAILED
     if errors:
         return ExitStatus.CRASHED if any(result.crashed for result in done.failed) else ExitStatus.BAD_INPUT
-    return ExitStatus.GAP_OPEN if still_open else ExitStatus.DONE
+    return ExitStatus.GAP_OPEN if runs_with("cut_short") else ExitStatus.DONE

@@ -54,6 +54,7 @@ def measure(run: Run, epsilon: float) -> tuple[Measures, tuple[Point, ...], Brok
         "episodes_to_settle": settled and probes and settled * probes,
         "rounds": len(run.rounds),
         "open_rounds": len(run.open_rounds),
+        "cut_short": run.is_cut_short,
         "time_limited_rounds": len(run.rounds_with(Status.TIME_LIMIT)),
     }
     broken = dict.fromkeys((str(check.link), str(check.cause)) for check in checked.broken)

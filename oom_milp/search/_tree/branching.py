@@ -76,7 +76,7 @@ def score_errors(
             left = values[graph.operand[graph.start[q]]]
             true = left * values[graph.operand[graph.start[q] + 1]] if graph.kind[q] == PRODUCT else max(left, 0.0)
             error = abs(values[q] - true) + RADIUS_SHARE * forms.radius[q]
-        dual[q] *= error
+        dual[q] = dual[q] * error if np.isfinite(dual[q]) else 0.0  # multipliers that overflowed say nothing
         least = LEAST_SENSITIVITY * graph.unit[graph.objective] / max(graph.unit[q], 1.0)
         sensitivity[q] = (abs(sensitivity[q]) + least) * error
         dual_sum += dual[q]
