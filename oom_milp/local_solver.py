@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -43,12 +44,16 @@ def minimize_in_box(
     def at(point: bytes) -> tuple[np.ndarray, np.ndarray]:
         return functions(np.frombuffer(point).copy())
 
-    def stop_if_asked(_: np.ndarray) -> None:
+    end = start
+
+    def stop_if_asked(point: np.ndarray) -> None:
+        nonlocal end
         if stopped():
+            end = point.copy()
             raise StopIteration
 
     constraints = {"type": "ineq", "fun": lambda x: at(x.tobytes())[0][1:], "jac": lambda x: at(x.tobytes())[1][1:]}
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), suppress(StopIteration):  # only the newest SciPy catches it itself
         warnings.filterwarnings("ignore", "Values in x were outside bounds")  # by a rounding error
         end = minimize(
             lambda x: at(x.tobytes())[0][0],

@@ -37,7 +37,7 @@ def _snapped(value: Rational, low: Rational, high: Rational, reach: Rational) ->
 def _short_decimal(number: float, width: Rational, snap: float) -> Rational:
     if not snap or not width:
         return mpq(f"{number:.{MOST_DIGITS}g}")
-    step = mpq(10) ** (math.ceil(gmpy2.log10(width)) - DIGITS)
+    step = mpq(10) ** (math.ceil(float(gmpy2.log10(width))) - DIGITS)
     return round(mpq(number) / step) * step
 
 

@@ -44,7 +44,7 @@ LEAST_IMPROVEMENT = 1e-9  # in the objective's unit
 NEARLY_FEASIBLE = 1e-3
 UNIT_PER_ROOM, LEAST_UNIT = 16, 1e-10  # the objective's unit, from its range above the incumbent; and a floor
 FIRST_ATTEMPTS = 3
-FEW_SYMBOLS = 120  # with fewer, a box costs less than setting up a part of the program or a call of HiGHS
+FEW_SYMBOLS = 120  # with fewer, a box costs less than setting up a part of the program
 PIVOTS_PER_EXPLORATION, LEAST_PIVOTS = 8000, 200  # a box counts as that many at least, or easy ones would never explore
 ROOT_PASSES, LEAST_SHRINKING = 10, 0.02  # a pass over the root must remove this mean share of a width to earn another
 
@@ -246,9 +246,7 @@ class Search:
             most_pivots = int(min((budget - work) / prices.pivot, UNLIMITED))
             quantity, at, pivots, solved = tighten_box(graph, box, space, most_pivots)
         point, work = space.optimum.copy(), work + prices.node + pivots * prices.pivot
-        too_early = self._is_small and not self.nodes and self.best > -math.inf
-        wanted = not solved or (due and not too_early)
-        if quantity != CLOSED and leads and wanted and work < budget and not self.halt:
+        if quantity != CLOSED and leads and (due or not solved) and work < budget and not self.halt:
             most_iterations = int(min((budget - work) / prices.highs_iteration, UNLIMITED))
             solution = solve_relaxation(graph, box, space.forms, space.lp.rows, self.halt, most_iterations)
             work += prices.highs_call + solution.iterations * prices.highs_iteration
