@@ -35,6 +35,12 @@ def round_down(number: Rational) -> float:
     return 0.0 - round_up(-number)
 
 
+def short_above(number: Rational) -> Rational:
+    """A number that is no smaller, and has few digits."""
+    with gmpy2.context(precision=LOG_BITS, round=gmpy2.RoundUp):
+        return mpq(gmpy2.mpfr(mpq(number)))
+
+
 def log_above(number: Rational) -> Rational:
     """A rational upper bound on the logarithm of a positive number. MPFR rounds each step as it is told."""
     with gmpy2.context(precision=LOG_BITS, round=gmpy2.RoundUp):

@@ -8,11 +8,13 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 from gmpy2 import mpq
 
 from oom_milp.formulation.belief_graph import BeliefGraph, Node
+from oom_milp.formulation.ceiling import Lines
 from oom_milp.formulation.histories import OperatorBelief
 from oom_milp.formulation.objective import Objective
 from oom_milp.formulation.policy import Belief
@@ -52,6 +54,9 @@ class OfPolicy(Objective):
         least, most = sorted(self.sign * end for end in reward.extremes())
         return least, most
 
+    def ceiling(self, lines: Lines) -> Rational:
+        return lines.ceiling(partial(lines.played, self.policy, self.sign))
+
     def earnings(self, problem: Problem, value: float) -> float:
         return self.sign * value
 
@@ -88,6 +93,9 @@ class Regret(OfPolicy):
     def extremes(self, reward: Reward) -> tuple[Rational, Rational]:
         least, most = reward.extremes()
         return mpq(0), most - least
+
+    def ceiling(self, lines: Lines) -> Rational:
+        return lines.ceiling(partial(lines.regret, self.policy))
 
     def earnings(self, problem: Problem, value: float) -> float:
         return problem.scale.ceiling - value

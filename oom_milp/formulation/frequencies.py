@@ -29,6 +29,13 @@ class Outcomes(NamedTuple):
     allowance: Rational  # the most that the divergence from their frequencies can be
 
 
+class Likelihood(NamedTuple):
+    """One bound on a likelihood."""
+
+    groups: list[tuple[Stretch | None, dict[Stretch, Rational]]]  # as `exclusive_groups` gives them
+    slack: Rational
+
+
 class Ends(NamedTuple):
     low: Rational  # of an event's chance, given what came before it
     high: Rational
@@ -104,9 +111,17 @@ def _highest(frequency: Rational, allowance: Rational) -> Rational:
     return min(mpq(-(-high * GRID // 1), GRID), mpq(1))
 
 
-@lru_cache(maxsize=4)
 def _outcomes(problem: Problem, constraints: Constraints) -> list[Outcomes]:
     """Of every bound on a likelihood, each after those that lead to it."""
+    return [
+        Outcomes(before, weights, slack / sum(weights.values()))
+        for groups, slack in likelihoods(problem, constraints)
+        for before, weights in groups
+    ]
+
+
+@lru_cache(maxsize=4)
+def likelihoods(problem: Problem, constraints: Constraints) -> list[Likelihood]:
     found = []
     for logs in problem.statement.constraints:
         if isinstance(logs, LogSum) and isinstance(logs.terms, Probability):
@@ -115,6 +130,5 @@ def _outcomes(problem: Problem, constraints: Constraints) -> list[Outcomes]:
             best = sum(
                 w * log_above(w / n) for (_, weights), n in zip(groups, totals, strict=True) for w in weights.values()
             )
-            slack = max(best - logs.floor.exact.item(), 0)
-            found += [Outcomes(*group, slack / total) for group, total in zip(groups, totals, strict=True)]
+            found.append(Likelihood(groups, max(best - logs.floor.exact.item(), 0)))
     return found

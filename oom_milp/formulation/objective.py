@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from oom_milp.formulation.ceiling import Lines
 from oom_milp.formulation.reformulation import Draft
 from oom_milp.pomdp import POMDP, Policy, Reward, optimal_policy, policy_value
 from oom_milp.program.writer import Expr
@@ -36,6 +37,10 @@ class Objective(ABC):
     def extremes(self, reward: Reward) -> tuple[Rational, Rational]:
         """Bounds that hold in every model, for a rational reward."""
 
+    def ceiling(self, lines: Lines) -> Rational | None:
+        """A bound that holds in every member, from a likelihood's counts alone; None if it has none."""
+        return None
+
     def earnings(self, problem: Problem, value: float) -> float:
         """About what a policy earns where the objective has this value. The default gap depends on it."""
         return value
@@ -60,6 +65,9 @@ class OptimalValue(Objective):
 
     def extremes(self, reward: Reward) -> tuple[Rational, Rational]:
         return reward.extremes()
+
+    def ceiling(self, lines: Lines) -> Rational:
+        return lines.ceiling(lines.optimal)
 
 
 OPTIMAL_VALUE = OptimalValue()

@@ -14,6 +14,7 @@ import numpy as np
 
 from oom_milp.formulation import OPTIMAL_VALUE, Objective, choose_formulation
 from oom_milp.planners.attempt import Attempt
+from oom_milp.planners.pricing import falling_ceilings
 from oom_milp.planners.protocol import Plan, Progress, Request, Status
 from oom_milp.proof.certificate import CertificateWriter, Claims
 from oom_milp.proof.member import Member
@@ -24,6 +25,7 @@ from oom_milp.threads import one_blas_thread
 
 TRACE_GROWTH = 1.05  # the trace keeps a point whenever the time has grown by this factor
 PROGRESS_SECONDS = 0.1
+WORK_BEFORE_CEILING = 0.02  # a search that ends sooner needs none
 
 
 @one_blas_thread
@@ -70,6 +72,8 @@ class Certified(Attempt):
         self.proof, self.trace, self.shown = proof, list[Progress](), -math.inf
         self.node_limit = math.inf if request.node_limit is None else request.node_limit
         self.search: Search | None = None
+        self.price: Rational | None = None  # that proves the ceiling, where a likelihood has lowered it
+        self._ceilings = falling_ceilings(problem, objective)
 
     def work(self) -> float:
         return self.search.work if self.search else 0.0
@@ -91,7 +95,7 @@ class Certified(Attempt):
         return self.report(self.bound(), self.stop(), True, self.nodes(), self.trace)
 
     def claims(self) -> Claims:
-        return Claims.of(self.incumbent.best, self.bound(), self.formulation, self.objective)
+        return Claims.of(self.incumbent.best, self.bound(), self.formulation, self.objective, self.price)
 
     def consider(self, member: Member) -> None:
         """Take note of a member that another search found."""
@@ -127,6 +131,11 @@ class Certified(Attempt):
         if start is not None:
             search.improve(start)
 
+    def _lower_ceiling(self) -> None:
+        while not self.halt and (found := next(self._ceilings, None)):
+            if found[0] < self.ceiling:
+                self.ceiling, self.price = found
+
     def _search(self, search: Search) -> Iterator[None]:
         fallback, work_limit = self.request.fallback, self.request.work_limit
         if fallback and fallback.work < work_limit:
@@ -144,6 +153,10 @@ class Certified(Attempt):
             if not self.incumbent.best and not search.nodes and not search.stopped() and self.node_limit:
                 self._improve(search, self.start_at_best_fit(search))
             if self.finer != self.formulation:
+                return
+            if search.work >= WORK_BEFORE_CEILING:
+                self._lower_ceiling()
+            if self.price is not None and self.closes(self.ceiling):
                 return
             now = self.halt.seconds
             kept = not self.trace or now > TRACE_GROWTH * self.trace[-1].seconds

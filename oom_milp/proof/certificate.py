@@ -42,16 +42,23 @@ class Claims(BaseModel, strict=True, extra="forbid"):
     answer: Answer | None
     policy: Actions | None
     formulation: list[dict[str, Any]] | None = None  # from version 2 on; None if no program was built
+    price: Annotated[Value, Field(pattern=r"^[0-9]+(/[1-9][0-9]*)?$")] | None = None  # see formulation/ceiling.py
 
     @classmethod
     def of(
-        cls, best: Member | None, bound: Rational | None, formulation: Formulation | None, objective: Objective
+        cls,
+        best: Member | None,
+        bound: Rational | None,
+        formulation: Formulation | None,
+        objective: Objective,
+        price: Rational | None = None,
     ) -> Claims:
         return cls(
             format=FORMAT,
             format_version=2,
             objective=objective.name,
             formulation=None if formulation is None else formulation.to_json(),
+            price=None if price is None else str(price),
             upper_bound=None if bound is None else str(bound),
             value=None if best is None else str(best.value),
             answer=None if best is None else list(map(str, best.answer)),

@@ -17,6 +17,7 @@ from gmpy2 import mpq
 
 from oom_milp.errors import InputError
 from oom_milp.formulation import OPTIMAL_VALUE, Formulation, Objective, build_program
+from oom_milp.formulation.ceiling import Lines, counts_of
 from oom_milp.formulation.fixed_policy import OF_POLICY
 from oom_milp.pomdp import POMDP, Policy
 from oom_milp.program.program import Program
@@ -159,14 +160,23 @@ def _check_bound(
 ) -> tuple[Rational | None, int, int]:
     """The bound, and how many boxes and steps prove it."""
     least, most = objective.extremes(problem.reward.exact)
+    if claims.price is not None:
+        most = min(most, _ceiling(problem, objective, mpq(claims.price)))
     claimed = -math.inf if claims.upper_bound is None else mpq(claims.upper_bound)
     if claimed < most:
         work = check_upper_bound(_program(problem, claims, objective), file, claimed)
-    else:  # No episode earns more. Steps, if there are any, must still be right.
+    else:  # No member reaches more. Steps, if there are any, must still be right.
         position, has_records = file.tell(), file.read(1)
         file.seek(position)
         work = check_upper_bound(_program(problem, claims, objective), file, math.inf) if has_records else (0, 0)
     return None if claims.upper_bound is None else min(max(claimed, least), most), *work
+
+
+def _ceiling(problem: Problem, objective: Objective, price: Rational) -> Rational:
+    counts = counts_of(problem)
+    ceiling = None if counts is None else objective.ceiling(Lines(problem, counts, price))
+    require(ceiling is not None, "claims: price: this problem has no ceiling from a likelihood")
+    return ceiling
 
 
 def _program(problem: Problem, claims: Claims, objective: Objective) -> Program:
