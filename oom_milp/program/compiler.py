@@ -17,11 +17,12 @@ from oom_milp.program.writer import Expr, Notes, is_constant
 from oom_milp.rational import Rational
 
 # A linear form: a rational for each (quantity, the parameters that multiply it). A number is a form in quantity 0.
-Form = dict[tuple[int, tuple[int, ...]], Rational]
-ONE = mpq(1)
+Term = tuple[int, tuple[int, ...]]
+Form = dict[Term, Rational]
+ZERO, ONE = mpq(0), mpq(1)
 
 
-@dataclass
+@dataclass(slots=True)
 class _Draft:
     kind: Kind
     operands: tuple[int, ...] = ()
@@ -39,9 +40,9 @@ class Template:
 
     def __init__(self, model: pyo.ConcreteModel) -> None:
         self._notes: Notes = model.notes
-        parameters = [p for component in model.data.component_objects(pyo.Param) for p in component.values()]
-        self._parameter = {id(parameter): i for i, parameter in enumerate(parameters)}
-        self._forms: dict[int, tuple[Form, Expr]] = {}
+        parameters = enumerate(self._notes.parameters)
+        self._forms: dict[int, tuple[Form, Expr]] = {id(each): ({(0, (i,)): ONE}, each) for i, each in parameters}
+        self._sums: dict[frozenset[Term], list[int]] = {}
         one = self._form(1)
         self._drafts = [_Draft(Kind.FREE, lows=[one], highs=[one], name="1")]
         self._known: dict[Any, int] = {}
@@ -54,7 +55,8 @@ class Template:
         self._required: list[tuple[int, list[Form], list[Form]]] = []
         constraints = list(model.component_data_objects(pyo.Constraint, active=True))
         objectives = list(model.component_data_objects(pyo.Objective, active=True))
-        _require_as_written(model, constraints, objectives)
+        if self._notes.for_solvers:  # no other model is handed out, to be edited
+            _require_as_written(model, constraints, objectives)
         for constraint in constraints:
             if id(constraint) not in self._notes.spelled_out:
                 self._constrain(constraint)
@@ -64,16 +66,17 @@ class Template:
         ]
         self._outputs = tuple(self._ratio(answer.expr) for answer in model.answer.values())
         self._set_objective(self._form(objectives[0].expr))
-        del self._notes, self._known, self._forms  # they hold the model, and ids that outlive it
+        del self._notes, self._known, self._sums, self._forms  # they hold the model, and ids that outlive it
 
     def _add(self, draft: _Draft) -> int:
         self._drafts.append(draft)
         return len(self._drafts) - 1
 
     def _bound(self, quantity: int, low: Expr, high: Expr) -> tuple[list[Form], list[Form]]:
-        lows, highs = ([] if end is None else [self._form(end)] for end in (low, high))
-        self._drafts[quantity].lows += lows
-        self._drafts[quantity].highs += highs
+        lows, highs = [] if low is None else [self._form(low)], [] if high is None else [self._form(high)]
+        draft = self._drafts[quantity]
+        draft.lows += lows
+        draft.highs += highs
         return lows, highs
 
     def _constrain(self, constraint: Any) -> None:
@@ -139,10 +142,12 @@ class Template:
             [((quantity, parameters), coefficient)] = form.items()
             if quantity and coefficient == 1 and not parameters:
                 return quantity
-        key = frozenset(form.items())
-        if key not in self._known:
-            self._known[key] = self._add(_Draft(Kind.SUM, form=form))
-        return self._known[key]
+        alike = self._sums.setdefault(frozenset(form), [])  # by the terms alone, since rationals are slow to hash
+        for quantity in alike:
+            if self._drafts[quantity].form == form:
+                return quantity
+        alike.append(self._add(_Draft(Kind.SUM, form=form)))
+        return alike[-1]
 
     def _form(self, node: Expr) -> Form:
         if (known := self._forms.get(id(node))) is None:
@@ -150,34 +155,36 @@ class Template:
         return known[0]
 
     def _expanded(self, node: Expr) -> Form:
+        if isinstance(node, ProductExpression):
+            left, right = node.args
+            return self._product(self._form(left), self._form(right))
+        if isinstance(node, SumExpression):
+            return _total([item for argument in node.args for item in self._form(argument).items()])
         if is_constant(node):
             return {(0, ()): rational(node)} if node else {}
         if node.is_variable_type():
             return {(self._variable(node), ()): ONE}
-        if isinstance(node, SumExpression):
-            return _total([item for argument in node.args for item in self._form(argument).items()])
-        if isinstance(node, ProductExpression):
-            return self._product(*map(self._form, node.args))
         if isinstance(node, NegationExpression):
             return {key: -c for key, c in self._form(node.arg(0)).items()}
-        if node.is_parameter_type():
-            return {(0, (self._parameter[id(node)],)): ONE}
         if node.is_constant():
             return {(0, ()): mpq(node.value)}  # Pyomo wraps a bare number only in an answer
         raise InputError(f"{node} is not made of sums and products")
 
     def _product(self, left: Form, right: Form) -> Form:
-        for number, other in ((left, right), (right, left)):  # most products only scale a form
-            if len(number) == 1 and (factor := number.get((0, ()))):
-                return {key: factor * coefficient for key, coefficient in other.items()}
-        if left and right and max(left)[0] and max(right)[0]:  # neither is a number
-            (x, x_scale), (y, y_scale) = self._factor(left), self._factor(right)
-            key = (min(x, y), max(x, y))
-            if key not in self._known:
-                self._known[key] = self._add(_Draft(Kind.PRODUCT, key))
-            return self._product({(self._known[key], ()): ONE}, self._product(x_scale, y_scale))
-        pairs = [(a, b) for a in left.items() for b in right.items()]
-        return _total([((x + y, tuple(sorted(p + q))), c * d) for ((x, p), c), ((y, q), d) in pairs])
+        if len(right) == 1 and _is_number(right):
+            left, right = right, left
+        if len(left) == 1 and _is_number(left):  # most products only scale a form, and then no terms merge
+            [((_, p), c)] = left.items()
+            return {(y, tuple(sorted(p + q)) if p and q else p or q): c * d for (y, q), d in right.items()}
+        if _is_number(left) or _is_number(right):
+            pairs = [(a, b) for a in left.items() for b in right.items()]
+            return _total([((x + y, tuple(sorted(p + q))), c * d) for ((x, p), c), ((y, q), d) in pairs])
+        (x, x_scale), (y, y_scale) = self._factor(left), self._factor(right)
+        key = (min(x, y), max(x, y))
+        if key not in self._known:
+            self._known[key] = self._add(_Draft(Kind.PRODUCT, key))
+        product = self._known[key]
+        return {(product, parameters): c for (_, parameters), c in self._product(x_scale, y_scale).items()}
 
     def _factor(self, form: Form) -> tuple[int, Form]:
         """A form as a quantity times a number."""
@@ -194,11 +201,15 @@ class Template:
             for (quantity, parameters), coefficient in form.items():
                 for parameter in parameters:
                     coefficient = coefficient * values[parameter]
-                terms[quantity] = terms.get(quantity, 0) + coefficient
-            return {quantity: coefficient for quantity, coefficient in terms.items() if coefficient}
+                terms[quantity] = terms[quantity] + coefficient if quantity in terms else coefficient
+            return terms if all(terms.values()) else {q: coefficient for q, coefficient in terms.items() if coefficient}
+
+        numbers: dict[int, Rational] = {}  # by the form's id; most bounds share a few forms
 
         def number(form: Form) -> Rational:
-            return form[0, ()] if len(form) == 1 and (0, ()) in form else fill(form).get(0, mpq(0))
+            if id(form) not in numbers:
+                numbers[id(form)] = fill(form).get(0, ZERO)
+            return numbers[id(form)]
 
         def ends(lows: list[Form], highs: list[Form]) -> tuple[Rational | None, Rational | None]:
             return max(map(number, lows)) if lows else None, min(map(number, highs)) if highs else None
@@ -245,8 +256,15 @@ def _require_as_written(model: pyo.ConcreteModel, constraints: list[Any], object
             raise InputError(f"a definition or a convex set was deactivated or changed: {relation!s:.80}")
 
 
+def _is_number(form: Form) -> bool:
+    return not form or not max(form)[0]
+
+
 def _total(items: list[tuple[Any, Rational]]) -> Form:
-    form: Form = {}
+    form: Form = dict(items)
+    if len(form) == len(items):  # most sums have no like terms
+        return form
+    form = {}
     for key, coefficient in items:
         form[key] = form[key] + coefficient if key in form else coefficient
     return {key: coefficient for key, coefficient in form.items() if coefficient}

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyomo.core as pyo
+from pyomo.core.kernel.parameter import parameter as bare_parameter
+from pyomo.core.kernel.variable import variable as bare_variable
 
 from oom_milp.errors import InputError
 from oom_milp.program.exact import constant
@@ -32,8 +34,11 @@ class Notes:
     """What the model's constraints mean. Variables and constraints are keyed by id."""
 
     check_in: Callable[[], None] = lambda: None  # called as the model grows; it may raise to abandon the work
-    for_solvers: bool = True  # whether to spell out; the compiler reads the notes, and needs none of it
-    variables: int = 0
+    # The compiler reads the notes. So in a model for it alone nothing is spelled out, and variables and parameters are
+    # those of Pyomo's kernel, which belong to no block and take a fraction of the time to make.
+    for_solvers: bool = True
+    parameters: list[Expr] = field(default_factory=list)  # in the order of their declaration
+    variables: list[Expr] = field(default_factory=list)  # keeping a variable keeps its id its own
     definitions: dict[int, Expr] = field(default_factory=dict)
     detached: set[int] = field(default_factory=set)  # definitions that are compiled as equations
     positive_parts: dict[int, Expr] = field(default_factory=dict)
@@ -66,13 +71,16 @@ def is_constant(expression: Expr) -> bool:
 
 
 def is_zero(expression: Expr) -> bool:
-    return is_constant(expression) and not expression
+    return isinstance(expression, (int, float)) and not expression
 
 
 def dot(left: Iterable[Expr], right: Iterable[Expr]) -> Expr:
     """The sum of products, less the terms that are known to vanish."""
-    pairs = zip(left, right, strict=True)
-    return sum(x * y for x, y in pairs if not (is_zero(x) or is_zero(y)))
+    total = 0
+    for x, y in zip(left, right, strict=True):
+        if not (is_zero(x) or is_zero(y)):
+            total = total + x * y
+    return total
 
 
 def table(shape: tuple[int, ...], entry: Callable[..., Expr]) -> np.ndarray:
@@ -111,17 +119,18 @@ class Writer:
         `priority` weighs the search's choice of where to branch; with 0 it never branches there.
         Local solves first try the value `guess`.
         """
-        self.notes.variables += 1
-        require_room(self.notes.variables)
-        self.notes.check_in()
-        variable = self._component(name, pyo.Var, dense=False)[index or 0]
-        if low is not None or high is not None:
-            variable.bounds = low, high
-        if guess is not None:
-            variable.value = guess
-        self.notes.priorities[id(variable)], self.notes.names[id(variable)] = priority, variable_name(name, index)
+        notes = self.notes
+        require_room(len(notes.variables) + 1)
+        notes.check_in()
+        if notes.for_solvers:
+            variable = self._component(name, pyo.Var, dense=False)[index or 0]
+            variable.bounds, variable.value = (low, high), guess
+        else:
+            variable = bare_variable(lb=low, ub=high, value=guess)
+        notes.variables.append(variable)
+        notes.priorities[id(variable)], notes.names[id(variable)] = priority, variable_name(name, index)
         if implicit:
-            self.notes.implicit.add(id(variable))
+            notes.implicit.add(id(variable))
         return variable
 
     def binary(self, name: str, index: Index) -> Expr:
@@ -153,15 +162,15 @@ class Writer:
     def _equal_to(self, name: str, index: Index, expression: Expr, low: Expr, high: Expr) -> Expr:
         variable = self.variable(name, index, low, high)
         self.notes.definitions[id(variable)] = expression
-        self._spell_out(f"{name}_is", index, variable == expression)
+        if self.notes.for_solvers:
+            self._spell_out(f"{name}_is", index, variable == expression)
         return variable
 
     def _constraint(self, name: str, index: Index, relation: Any) -> int:
         return id(self._component(name, pyo.Constraint).add(index or 0, relation))
 
     def _spell_out(self, name: str, index: Index, relation: Any) -> None:
-        if self.notes.for_solvers:
-            self.notes.spelled_out[self._constraint(name, index, relation)] = relation
+        self.notes.spelled_out[self._constraint(name, index, relation)] = relation
 
     def as_variable(self, name: str, index: Index, expression: Expr) -> Expr:
         """Pyomo refuses a constraint with no variable, but a false one must still make the program infeasible."""
@@ -189,22 +198,24 @@ class Writer:
         lead = self.define(f"{name}_lead", index, lead, low, high)
         taken, gain = self.binary(name, index), self.variable(f"{name}_gain", index, 0, high)
         self.notes.positive_parts[id(gain)] = lead
-        self._spell_out(f"{name}_gain_is", index, gain == taken * lead)
-        self._spell_out(f"{name}_if_ahead", index, gain >= lead)
+        if self.notes.for_solvers:
+            self._spell_out(f"{name}_gain_is", index, gain == taken * lead)
+            self._spell_out(f"{name}_if_ahead", index, gain >= lead)
         return gain
 
     def ball(self, name: str, index: Index, vector: Sequence[Expr], radius: Expr, unit: Expr) -> None:
         """|vector|_2 <= radius. An outside solver sees it divided by `unit`, to suit its absolute tolerances."""
-        members = [self.variable(name, (*index, i), -radius, radius) for i in range(len(vector))]
-        for i, (member, expression) in enumerate(zip(members, vector, strict=True)):
-            self.notes.definitions[id(member)] = expression
-            self._spell_out(f"{name}_is", (*index, i), member == expression)
+        low = -radius
+        members = [self._equal_to(name, (*index, i), entry, low, radius) for i, entry in enumerate(vector)]
         self.notes.sets.append(SetNote(Shape.BALL, members, radius))
-        self._spell_out(f"{name}_ball", index, sum(x**2 for x in members) / unit**2 <= (radius / unit) ** 2)
+        if self.notes.for_solvers:
+            self._spell_out(f"{name}_ball", index, sum(x**2 for x in members) / unit**2 <= (radius / unit) ** 2)
 
     def semidefinite(self, name: str, index: Index, matrix: np.ndarray, floor: Expr, largest: Expr) -> None:
         """No eigenvalue of a symmetric matrix is below `floor`. Its diagonal is at most largest^2, if given."""
         self.notes.sets.append(SetNote(Shape.SEMIDEFINITE, list(matrix.flat), floor))
+        if not self.notes.for_solvers:
+            return
         root: list[list[Expr]] = []
         for s in range(len(matrix)):
             lows = [None if largest is None else -largest] * s + [0]
@@ -225,7 +236,8 @@ class Writer:
         """The sum of weight * ln(member) is at least `floor`; the weights are positive."""
         members = [self.as_variable(name, (*index, i), member) for i, member in enumerate(members)]
         self.notes.sets.append(SetNote(Shape.LOG_SUM, members, floor, weights, centre))
-        self._spell_out(name, index, dot(weights, [pyo.log(member + LOG_FLOOR) for member in members]) >= floor)
+        if self.notes.for_solvers:
+            self._spell_out(name, index, dot(weights, [pyo.log(member + LOG_FLOOR) for member in members]) >= floor)
 
 
 def new_model(name: str, data: dict[str, np.ndarray], notes: Notes) -> tuple[pyo.ConcreteModel, dict[str, Any]]:
@@ -235,8 +247,14 @@ def new_model(name: str, data: dict[str, np.ndarray], notes: Notes) -> tuple[pyo
     model.data = pyo.Block(doc="The numbers that change from round to round")
     arrays = {}
     for key, array in data.items():
-        values = {index or 0: constant(array[index]) for index in np.ndindex(array.shape)}
-        parameter = pyo.Param(pyo.Any, initialize=values, mutable=True, within=pyo.Any)
-        model.data.add_component(key, parameter)
-        arrays[key] = table(array.shape, lambda *index, parameter=parameter: parameter[index or 0])[()]
+        values = list(map(constant, array.flat))
+        if notes.for_solvers:
+            indexed = {index or 0: value for index, value in zip(np.ndindex(array.shape), values, strict=True)}
+            component = pyo.Param(pyo.Any, initialize=indexed, mutable=True, within=pyo.Any)
+            model.data.add_component(key, component)
+            parameters = [component[index] for index in indexed]
+        else:
+            parameters = list(map(bare_parameter, values))
+        notes.parameters += parameters
+        arrays[key] = np.fromiter(parameters, object, array.size).reshape(array.shape)[()]
     return model, arrays
