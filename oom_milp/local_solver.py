@@ -5,11 +5,28 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 Smooth = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # from a point to some values and their Jacobian
+
+
+class _Evaluated(NamedTuple):
+    key: bytes
+    values: np.ndarray
+    jacobian: np.ndarray
+
+
+def _has_settled(before: np.ndarray, after: np.ndarray, tolerance: float) -> bool:
+    """Whether a step left the objective as it was, and either met the constraints or did nothing for them.
+
+    SLSQP's line search often refuses such a step, and tries it again some ten times, with ten evaluations each.
+    """
+    if not abs(after[0] - before[0]) <= tolerance:
+        return False
+    was_violated, violated = (-np.minimum(values[1:], 0).sum() for values in (before, after))
+    return min(violated, abs(violated - was_violated)) <= tolerance
 
 
 def minimize_in_box(
@@ -40,29 +57,34 @@ def minimize_in_box(
     if not len(start):
         return start
 
-    @lru_cache(1)  # SLSQP asks for the objective, the constraints and their derivatives separately
-    def at(point: bytes) -> tuple[np.ndarray, np.ndarray]:
-        return functions(np.frombuffer(point).copy())
-
+    start = np.clip(start, low, high)
+    last = before = _Evaluated(start.tobytes(), *functions(start.copy()))
     end = start
 
-    def stop_if_asked(point: np.ndarray) -> None:
+    def at(point: np.ndarray) -> _Evaluated:
+        """SLSQP asks for the objective, the constraints and their derivatives separately."""
+        nonlocal last, before
+        if (key := point.tobytes()) != last.key:
+            before, last = last, _Evaluated(key, *functions(point.copy()))
+        return last
+
+    def stop_if_done(point: np.ndarray) -> None:
         nonlocal end
-        if stopped():
+        if (at(point) is not before and _has_settled(before.values, last.values, tolerance)) or stopped():
             end = point.copy()
             raise StopIteration
 
-    constraints = {"type": "ineq", "fun": lambda x: at(x.tobytes())[0][1:], "jac": lambda x: at(x.tobytes())[1][1:]}
+    constraints = {"type": "ineq", "fun": lambda x: at(x).values[1:], "jac": lambda x: at(x).jacobian[1:]}
     with warnings.catch_warnings(), suppress(StopIteration):  # only the newest SciPy catches it itself
         warnings.filterwarnings("ignore", "Values in x were outside bounds")  # by a rounding error
         end = minimize(
-            lambda x: at(x.tobytes())[0][0],
+            lambda x: at(x).values[0],
             start,
-            jac=lambda x: at(x.tobytes())[1][0].copy(),  # SLSQP writes to it
+            jac=lambda x: at(x).jacobian[0].copy(),  # SLSQP writes to it
             method="SLSQP",
             bounds=np.column_stack([low, high]),
             constraints=constraints,
-            callback=stop_if_asked,
+            callback=stop_if_done,
             options={"maxiter": most_iterations, "ftol": tolerance},
         ).x
     return np.clip(end if np.isfinite(end).all() else start, low, high)

@@ -37,9 +37,9 @@ class LocalSolver:
         self.graph, self.outputs = graph, np.array(program.outputs, int).reshape(-1, 2).T
         self.free = np.flatnonzero(graph.kind <= BINARY)[1:]
         self.low, self.high = box[:, self.free]
-        self.implicit = np.isin(self.free, program.implicit)
-        self.binary = graph.kind[self.free] == BINARY
-        self.moving = ~self.implicit & ~self.binary & (self.low < self.high)
+        implicit, self.binary = np.isin(self.free, program.implicit), graph.kind[self.free] == BINARY
+        self.implicit = np.flatnonzero(implicit)
+        self.moving = np.flatnonzero(~implicit & ~self.binary & (self.low < self.high))
         self.unit = graph.unit[self.free][self.moving]
         self.guesses, self.evaluations = dict(program.guesses), 0
 
@@ -67,12 +67,12 @@ class LocalSolver:
         at, implicit = self.evaluation, self.implicit
         self.evaluations += 1
         evaluate(self.graph, at, point)
-        jacobian = at.jacobian[:, self.moving]
-        if implicit.any():  # they enter the equations linearly, so one Newton step finds them
+        jacobian = at.jacobian.take(self.moving, 1)
+        if len(implicit):  # they enter the equations linearly, so one Newton step finds them
             inverse = np.linalg.pinv(at.jacobian[self.equations, implicit], 1e-9)
             point[implicit] -= inverse @ (at.results - self.ends)[self.equations]
             evaluate(self.graph, at, point)
-            jacobian = at.jacobian[:, self.moving]
+            jacobian = at.jacobian.take(self.moving, 1)
             jacobian = jacobian - at.jacobian[:, implicit] @ (inverse @ jacobian[self.equations])
         self.factors[0] = -1 / self.graph.unit[self.graph.objective]  # the search may have narrowed it
         return self.factors * (at.results - self.ends), self.factors[:, None] * jacobian * self.unit
@@ -83,7 +83,8 @@ class LocalSolver:
 
         @lru_cache(1)  # solvers ask for the values and the Jacobian separately
         def at(scaled: bytes) -> tuple[np.ndarray, np.ndarray]:
-            point[self.moving] = np.nan_to_num(np.frombuffer(scaled)) * self.unit
+            x = np.frombuffer(scaled)
+            point[self.moving] = (x if np.isfinite(x).all() else np.nan_to_num(x)) * self.unit  # which is slow
             return self._conditions(point)
 
         return lambda scaled: at(scaled.tobytes())
@@ -94,12 +95,12 @@ class LocalSolver:
         """A local optimum near the quantities `values`, `margin` inside every set. It may be infeasible."""
         ends = np.array([self.low, self.high]) if box is None else np.clip(box[:, self.free], self.low, self.high)
         point = np.clip(np.nan_to_num(values[self.free]), *ends)
-        conditions, rows = self._conditions_from(point), np.r_[0, self.inequalities]
+        conditions, rows = self._conditions_from(point), np.append(0, self.inequalities)
         margins = margin * self.margin_share[rows]
 
         def functions(scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             results, jacobian = conditions(scaled)
-            return results[rows] - margins, jacobian[rows]
+            return results[rows] - margins, jacobian.take(rows, 0)
 
         low, high = np.sort(ends[:, self.moving], 0) / self.unit
         high += FINEST_TOLERANCE  # SciPy treats a variable with equal bounds apart
