@@ -1,8 +1,9 @@
 """Spatial branch and bound.
 
-Each sweep takes the boxes with the best bounds. Every one is tightened, and then closed or branched on. HiGHS solves
-the whole relaxation of the leading box at intervals, and whenever the simplex could not. A local solve starts from its
-point. Sweeps are fixed by counts of work, not by the clock, so the answer does not depend on the threads.
+Each sweep takes the boxes with the best bounds. Every one is tightened, and then closed or branched on. At intervals a local
+solve starts from the optimum of the leading box's relaxation. HiGHS solves that relaxation whole if the simplex could
+not, and in a long search at those intervals too. Sweeps are fixed by counts of work, not by the clock, so the answer
+does not depend on the threads.
 """
 
 from __future__ import annotations
@@ -34,6 +35,7 @@ from oom_milp.search._tree.work import prices_of
 
 THREADS = os.cpu_count() or 1
 LARGEST_SWEEP = 32
+LEAST_SWEEP_WORK = 0.02  # a shorter sweep is largely spent waiting for its last box
 # How far inside the convex sets a local solve aims. They are tried in turn until a point survives exact arithmetic.
 MARGINS = (1e-9, 1e-8, 1e-12, 0.0)
 FINE_MARGINS = (1e-13, 1e-12, 1e-11, 1e-10, 1e-9, 1e-8, 0.0)
@@ -43,6 +45,7 @@ NEARLY_FEASIBLE = 1e-3
 UNIT_PER_ROOM, LEAST_UNIT = 16, 1e-10  # the objective's unit, from its range above the incumbent; and a floor
 FIRST_ATTEMPTS = 3
 HIGHS_SHARE, CHEAP_BOXES_SHARE = 0.1, 0.02  # of the work, that HiGHS may take; the second is for few unknowns
+LONG_SEARCH = 1.0  # in work. In a shorter one, a second opinion on a solved relaxation seldom saves a box.
 PIVOTS_PER_EXPLORATION, LEAST_PIVOTS = 8000, 200  # a box counts as that many at least, or easy ones would never explore
 ROOT_PASSES, LEAST_SHRINKING = 10, 0.02  # a pass over the root must remove this mean share of a width to earn another
 
@@ -153,13 +156,17 @@ class Search:
         yield
         with ThreadPoolExecutor(self._threads) as pool:
             while not self.stopped() and self.nodes < node_limit and not self._at_float_limit():
-                size = int(min(2 + self.nodes // 8, LARGEST_SWEEP, node_limit - self.nodes))
-                nodes = self._frontier.take(size, self.cutoff)
+                nodes = self._frontier.take(int(min(self._sweep_size(), node_limit - self.nodes)), self.cutoff)
                 if not nodes:
                     return
                 self._narrow_unit()
                 self._sweep(pool, nodes)
                 yield
+
+    def _sweep_size(self) -> float:
+        """Few boxes at first, so that the work goes to the best bounds; but enough to keep the threads busy."""
+        worth_a_sweep = LEAST_SWEEP_WORK * self.nodes / self._box_work if self._box_work else 0
+        return min(max(2 + self.nodes // 8, worth_a_sweep), LARGEST_SWEEP)
 
     def _narrow_unit(self) -> None:
         """Only values above the incumbent matter. Beside a huge penalty they are a sliver of the root's interval."""
@@ -181,7 +188,8 @@ class Search:
 
     def _sweep(self, pool: ThreadPoolExecutor, nodes: list[Node]) -> None:
         cutoff, due = self.cutoff, self._pivots >= self._next_exploration
-        budget, highs = (self._work_limit - self.work) / len(nodes), Highs.ALWAYS if due else Highs.IF_UNSOLVED
+        budget = (self._work_limit - self.work) / len(nodes)
+        highs = Highs.ALWAYS if due and self._box_work >= LONG_SEARCH else Highs.IF_UNSOLVED
         share = CHEAP_BOXES_SHARE if self._few_unknowns else HIGHS_SHARE
         if self._highs_work > share * self._box_work or (self._few_unknowns and not self.nodes):
             highs = Highs.NEVER
