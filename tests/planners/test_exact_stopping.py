@@ -48,6 +48,7 @@ def test_a_lying_solver_cannot_make_the_bound_wrong(lie, monkeypatch):
         return LIES[lie](*honest(solver), rng)
 
     monkeypatch.setattr(highs, "read_answer", lying)
+    monkeypatch.setattr("oom_milp.search._tree.search.EARLY_WORK", 0)  # so that HiGHS is asked at once
     found = plan(WIDE, Request(gap=1e-4, node_limit=40))
     assert asked
     assert_sound(WIDE, found, best)

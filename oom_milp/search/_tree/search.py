@@ -1,9 +1,9 @@
 """Spatial branch and bound.
 
-Each sweep takes the boxes with the best bounds. Every one is tightened, and then closed or branched on. At intervals a local
-solve starts from the optimum of the leading box's relaxation. HiGHS solves that relaxation whole if the simplex could
-not, and in a long search at those intervals too. Sweeps are fixed by counts of work, not by the clock, so the answer
-does not depend on the threads.
+Each sweep takes the boxes with the best bounds. Every one is tightened, and then closed or branched on. At intervals a
+local solve starts from the optimum of the leading box's relaxation. HiGHS solves that relaxation whole if the simplex
+could not, and at those intervals where that may pay. Sweeps are fixed by counts of work, not by the clock, so the
+answer does not depend on the threads.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ NEARLY_FEASIBLE = 1e-3
 UNIT_PER_ROOM, LEAST_UNIT = 16, 1e-10  # the objective's unit, from its range above the incumbent; and a floor
 FIRST_ATTEMPTS = 3
 HIGHS_SHARE, CHEAP_BOXES_SHARE = 0.1, 0.02  # of the work, that HiGHS may take; the second is for few unknowns
-LONG_SEARCH = 1.0  # in work. In a shorter one, a second opinion on a solved relaxation seldom saves a box.
+EARLY_WORK = 0.5  # most small programs close within it
 PIVOTS_PER_EXPLORATION, LEAST_PIVOTS = 8000, 200  # a box counts as that many at least, or easy ones would never explore
 ROOT_PASSES, LEAST_SHRINKING = 10, 0.02  # a pass over the root must remove this mean share of a width to earn another
 
@@ -118,9 +118,12 @@ class Search:
         most = self.program.quantities[self.graph.objective].high
         self.cutoff = max(self.cutoff, -round_up(-cutoff) if most is None or cutoff < most else round_up(most))
 
+    def _has_fine_gap(self) -> bool:
+        return self.best > -math.inf and self.cutoff - self.best < FINE_GAP * self.unit
+
     def improve(self, values: np.ndarray) -> None:
         """Look for a better incumbent near the quantities `values`."""
-        fine = self.best > -math.inf and self.cutoff - self.best < FINE_GAP * self.unit
+        fine = self._has_fine_gap()
         least_improvement, unit = 0.0 if fine else LEAST_IMPROVEMENT, self.graph.unit[self.graph.objective]
         found: Candidate | None = None
         for least_margin in FINE_MARGINS if fine else MARGINS:
@@ -186,13 +189,18 @@ class Search:
             self._visitors.append(Visitor(self.program, self.graph, self._prices, self.halt))
         return self._visitors[:count]
 
-    def _sweep(self, pool: ThreadPoolExecutor, nodes: list[Node]) -> None:
-        cutoff, due = self.cutoff, self._pivots >= self._next_exploration
-        budget = (self._work_limit - self.work) / len(nodes)
-        highs = Highs.ALWAYS if due and self._box_work >= LONG_SEARCH else Highs.IF_UNSOLVED
+    def _use_of_highs(self, exploring: bool) -> Highs:
+        """On a sweep's leading box."""
         share = CHEAP_BOXES_SHARE if self._few_unknowns else HIGHS_SHARE
         if self._highs_work > share * self._box_work or (self._few_unknowns and not self.nodes):
-            highs = Highs.NEVER
+            return Highs.NEVER
+        # Its finer tolerances can prove a set empty, or close a fine gap. Otherwise they seldom save an early box.
+        may_pay = self.best == -math.inf or self._has_fine_gap() or self._box_work >= EARLY_WORK
+        return Highs.ALWAYS if exploring and may_pay else Highs.IF_UNSOLVED
+
+    def _sweep(self, pool: ThreadPoolExecutor, nodes: list[Node]) -> None:
+        cutoff, due = self.cutoff, self._pivots >= self._next_exploration
+        budget, highs = (self._work_limit - self.work) / len(nodes), self._use_of_highs(due)
         waiting, outcomes = deque(enumerate(nodes)), dict[int, tuple[Outcome, bytes]]()
 
         def visit_all(visitor: Visitor) -> None:
