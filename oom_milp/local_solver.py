@@ -21,7 +21,7 @@ class _Evaluated(NamedTuple):
 def _has_settled(before: np.ndarray, after: np.ndarray, tolerance: float) -> bool:
     """Whether a step left the objective as it was, and either met the constraints or did nothing for them.
 
-    SLSQP's line search often refuses such a step, and tries it again some ten times, with ten evaluations each.
+    SLSQP's line search may refuse such a step and try it again and again, with ten evaluations each time.
     """
     if not abs(after[0] - before[0]) <= tolerance:
         return False

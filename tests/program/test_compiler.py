@@ -1,11 +1,15 @@
-"""The compiler refuses a Pyomo model that was edited into something that it would compile wrongly."""
+"""The compiler reads the model that solvers get, and refuses one that was edited into what it would compile wrongly."""
+
+from pathlib import Path
 
 import pyomo.environ as pyo
 import pytest
 from heuristic_problems import some_problem
 
-from oom_milp import InputError, Sizes, build_model
+from oom_milp import InputError, Sizes, build_model, read_problem
+from oom_milp.formulation import build_program
 from oom_milp.program.compiler import Template
+from oom_milp.program.exact import rational
 
 
 def first(component):
@@ -37,3 +41,12 @@ def test_an_edited_model_is_refused(name):
     edit(model)
     with pytest.raises(InputError, match=message):
         Template(model)
+
+
+@pytest.mark.parametrize("sizes", [Sizes(2, 2, 2, 3), Sizes(2, 2, 3, 2), Sizes(3, 2, 3, 2), Sizes(1, 2, 2, 2), None])
+def test_the_search_gets_the_program_of_the_model_that_solvers_get(sizes):
+    likelihood = Path(__file__).parents[1] / "planners/inputs/rare-event.json"
+    problem = some_problem(0, sizes=sizes)[0] if sizes else read_problem(likelihood)
+    model = build_model(problem)
+    numbers = [rational(each.value) for each in model.component_data_objects(pyo.Param)]
+    assert vars(Template(model).program(numbers)) == vars(build_program(problem))
