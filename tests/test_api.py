@@ -13,11 +13,13 @@ import pytest
 import oom_milp
 
 
-def test_type_checkers_and_users_get_the_same_names():
-    nodes = ast.walk(ast.parse(Path(oom_milp.__file__).read_text("utf-8")))
+@pytest.mark.parametrize("name", ["oom_milp", "oom_milp.files", "oom_milp.learning"])
+def test_type_checkers_and_users_get_the_same_names(name):
+    package = import_module(name)
+    nodes = ast.walk(ast.parse(Path(package.__file__).read_text("utf-8")))
     imports = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module.startswith("oom_milp.")]
     typed = {alias.asname: getattr(import_module(node.module), alias.name) for node in imports for alias in node.names}
-    assert typed == {name: getattr(oom_milp, name) for name in dir(oom_milp)}
+    assert typed == {each: getattr(package, each) for each in package.__all__}
 
 
 def test_the_guide_gives_every_name():
@@ -43,6 +45,7 @@ def test_a_name_has_a_docstring_with_its_parameters_its_result_and_examples_that
 
 
 def test_an_unknown_name_is_an_attribute_error():
+    assert dir(oom_milp) == oom_milp.__all__
     with pytest.raises(AttributeError, match="planner"):
         _ = oom_milp.planner
 

@@ -8,6 +8,7 @@ import importlib
 import os
 import sys
 import traceback
+from collections.abc import Iterable
 from contextlib import suppress
 
 import typer
@@ -49,7 +50,8 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def build_app() -> typer.Typer:
+def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    """The program, with the commands of these `names`."""
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -64,8 +66,8 @@ def build_app() -> typer.Typer:
     ) -> None:
         pass
 
-    for name, summary in COMMANDS.items():
-        app.command(name, short_help=summary)(importlib.import_module(f"{__name__}.commands.{name}").command)
+    for name in names:
+        app.command(name, short_help=COMMANDS[name])(importlib.import_module(f"{__name__}.commands.{name}").command)
     return app
 
 
@@ -87,8 +89,9 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _run(arguments: list[str] | None) -> int | str | None:
+    first = (sys.argv[1:] if arguments is None else arguments)[:1]
     try:
-        build_app()(arguments, prog_name="oom-milp")
+        build_app(COMMANDS.keys() & first or COMMANDS)(arguments, prog_name="oom-milp")
     except SystemExit as ending:
         # Typer answers a closed pipe and an abort with status 1, which here means a failed check.
         cause = ending.__context__

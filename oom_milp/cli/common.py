@@ -75,9 +75,9 @@ def require_not_input(output: Path, inputs: Iterable[Path], what: str) -> None:
 
 
 def require_not_problem(output: Path | None, problem: Path) -> None:
-    from oom_milp.files.runs import ROUND_FILE, run_files
-
     if output is not None:
+        from oom_milp.files.runs import ROUND_FILE, run_files
+
         require_not_input(output, [problem], "the problem file")
         if ROUND_FILE.fullmatch(problem.name):
             require_not_input(output, run_files(problem.parent), "a file of the problem's run")

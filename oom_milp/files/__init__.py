@@ -1,30 +1,48 @@
-"""The JSON formats of models, problems, plans, policies and runs. docs/formats.md lists their fields."""
+"""The JSON formats of models, problems, plans, policies and runs. docs/formats.md lists their fields.
 
-from oom_milp.files.documents import FORMAT_VERSION, read_json, write_json
-from oom_milp.files.models import instance_from_json, instance_names, model_json, read_model
-from oom_milp.files.plans import plan_from_json, plan_json, policy_from_json, policy_json
-from oom_milp.files.problems import problem_from_json, problem_json
-from oom_milp.files.results import run_json
-from oom_milp.files.runs import RunDirectory, read_problem, read_run
-from oom_milp.files.schema import tables_json
+Each name is imported when it is first used, so that a plan does not wait for the other formats.
+"""
 
-__all__ = [
-    "FORMAT_VERSION",
-    "RunDirectory",
-    "instance_from_json",
-    "instance_names",
-    "model_json",
-    "plan_from_json",
-    "plan_json",
-    "policy_from_json",
-    "policy_json",
-    "problem_from_json",
-    "problem_json",
-    "read_json",
-    "read_model",
-    "read_problem",
-    "read_run",
-    "run_json",
-    "tables_json",
-    "write_json",
-]
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+_NAMES = {
+    "documents": ["FORMAT_VERSION", "read_json", "write_json"],
+    "models": ["instance_from_json", "instance_names", "model_json", "read_model"],
+    "plans": ["plan_from_json", "plan_json", "policy_from_json", "policy_json"],
+    "problems": ["problem_from_json", "problem_json"],
+    "results": ["run_json"],
+    "runs": ["RunDirectory", "read_problem", "read_run"],
+    "schema": ["tables_json"],
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+
+if TYPE_CHECKING:
+    from oom_milp.files.documents import (
+        FORMAT_VERSION as FORMAT_VERSION,
+        read_json as read_json,
+        write_json as write_json,
+    )
+    from oom_milp.files.models import (
+        instance_from_json as instance_from_json,
+        instance_names as instance_names,
+        model_json as model_json,
+        read_model as read_model,
+    )
+    from oom_milp.files.plans import (
+        plan_from_json as plan_from_json,
+        plan_json as plan_json,
+        policy_from_json as policy_from_json,
+        policy_json as policy_json,
+    )
+    from oom_milp.files.problems import problem_from_json as problem_from_json, problem_json as problem_json
+    from oom_milp.files.results import run_json as run_json
+    from oom_milp.files.runs import RunDirectory as RunDirectory, read_problem as read_problem, read_run as read_run
+    from oom_milp.files.schema import tables_json as tables_json
+else:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -12,7 +12,7 @@ from oom_milp.planners.members import Incumbent, rational_answer
 from oom_milp.planners.protocol import Plan, Progress, Request, Status
 from oom_milp.pomdp import POMDP
 from oom_milp.rational import Rational, decimal, round_up
-from oom_milp.search import Halt, Search
+from oom_milp.search import Halt, Search, warm_up_for
 from oom_milp.sets import ParametricClass, Problem
 from oom_milp.sets.space import Clock, ParameterSpace
 from oom_milp.sets.space.fit import fitted_point
@@ -47,8 +47,10 @@ class Attempt:
     def new_search(self, check_in: Callable[[], None], write: Callable[[bytes], object] | None = None) -> Search:
         formulation = self.finer or choose_formulation(self.problem)
         program = build_program(self.problem, check_in, formulation, self.objective)
+        search = Search(program, self.gap, self._accept, self.halt, self.request.seed, write, self.request.threads)
+        warm_up_for(search)
         self.formulation = formulation  # not before, since a halted build leaves the last search as the proof
-        return Search(program, self.gap, self._accept, self.halt, self.request.seed, write, self.request.threads)
+        return search
 
     def _accept(self, answer: np.ndarray) -> Rational | None:
         value = self.incumbent.offer(answer)

@@ -105,7 +105,7 @@ class Certified(Attempt):
             yield from self._steps()
 
     def _steps(self) -> Iterator[None]:
-        warm_up(self.halt)
+        warm_up(self.halt, small=True)
         self.finer = choose_formulation(self.problem, exact=False)
         while self.finer != self.formulation:
             yield from self._search(search := self._begin())
