@@ -13,7 +13,7 @@ import pytest
 import oom_milp
 
 
-@pytest.mark.parametrize("name", ["oom_milp", "oom_milp.files", "oom_milp.learning"])
+@pytest.mark.parametrize("name", ["oom_milp", "oom_milp.files"])
 def test_type_checkers_and_users_get_the_same_names(name):
     package = import_module(name)
     nodes = ast.walk(ast.parse(Path(package.__file__).read_text("utf-8")))

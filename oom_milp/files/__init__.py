@@ -10,9 +10,9 @@ _NAMES = {
     "documents": ["FORMAT_VERSION", "read_json", "write_json"],
     "models": ["instance_from_json", "instance_names", "model_json", "read_model"],
     "plans": ["plan_from_json", "plan_json", "policy_from_json", "policy_json"],
-    "problems": ["problem_from_json", "problem_json"],
+    "problems": ["problem_from_json", "problem_json", "read_problem"],
     "results": ["run_json"],
-    "runs": ["RunDirectory", "read_problem", "read_run"],
+    "runs": ["RunDirectory", "read_run"],
     "schema": ["tables_json"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
@@ -35,9 +35,13 @@ if TYPE_CHECKING:
         policy_from_json as policy_from_json,
         policy_json as policy_json,
     )
-    from oom_milp.files.problems import problem_from_json as problem_from_json, problem_json as problem_json
+    from oom_milp.files.problems import (
+        problem_from_json as problem_from_json,
+        problem_json as problem_json,
+        read_problem as read_problem,
+    )
     from oom_milp.files.results import run_json as run_json
-    from oom_milp.files.runs import RunDirectory as RunDirectory, read_problem as read_problem, read_run as read_run
+    from oom_milp.files.runs import RunDirectory as RunDirectory, read_run as read_run
     from oom_milp.files.schema import tables_json as tables_json
 else:
     __all__ = sorted(_HOMES)

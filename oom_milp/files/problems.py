@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+from pathlib import Path
 from typing import Any
 
 from oom_milp.errors import InputError
-from oom_milp.files.documents import FORMAT_VERSION
+from oom_milp.fields import within
+from oom_milp.files.documents import FORMAT_VERSION, read_json
 from oom_milp.files.schema import KINDS, ClassFields, Setting, class_json, setting_json
 from oom_milp.pomdp import Names, Reward, Sizes
 from oom_milp.sets import ConfidenceSet, LikelihoodSet, ModelClass, MomentSet, Problem
@@ -65,6 +67,33 @@ def problem_from_json(data: Any) -> Problem:
     if isinstance(confidence, LikelihoodSet):
         confidence.data.require_payable(reward, models.sizes.states)
     return Problem(models, reward, confidence, names)
+
+
+def read_problem(path: str | Path) -> Problem:
+    """One optimistic step from a file.
+
+    Args:
+        path: a problem file, or the file of one round of a stored run.
+
+    Returns:
+        The problem, checked.
+    """
+    if Path(path).suffix.lower() == ".pomdp" or (not Path(path).exists() and _is_shipped(str(path))):
+        raise InputError(f"{path} is a model, and a problem also has data; `learn --out` stores one for each round")
+    data = read_json(path)
+    with within(path):
+        if not (isinstance(data, dict) and "round" in data and "after" in data):
+            return problem_from_json(data)
+        from oom_milp.files.runs import RoundFile, read_run  # slow to import, with all that a run holds
+
+        index = RoundFile.of(data).round
+    return read_run(Path(path).parent, max(index, 0) + 1).rounds[-1].problem
+
+
+def _is_shipped(name: str) -> bool:
+    from oom_milp.files.models import instance_names  # slow to import too
+
+    return name in instance_names()
 
 
 def knowledge_json(models: ModelClass, reward: Reward, names: Names) -> dict[str, Any]:

@@ -21,7 +21,6 @@ from oom_milp.errors import InputError
 from oom_milp.fields import within
 from oom_milp.files.documents import FORMAT_VERSION, Document, read_json, write_json
 from oom_milp.files.graph import graph_from_json, graph_json, keeps_only_graphs
-from oom_milp.files.models import instance_names
 from oom_milp.files.plans import plan_from_json, plan_json
 from oom_milp.files.problems import confidence_from_json, confidence_json, problem_from_json, problem_json
 from oom_milp.files.schema import Tables, tables_json
@@ -37,7 +36,7 @@ from oom_milp.planners.user.fingerprint import Fingerprint, digest
 from oom_milp.pomdp import Policy, Sizes, checks, optimal_value
 from oom_milp.pomdp.episodes import Episodes
 from oom_milp.pomdp.graph import PolicyGraph
-from oom_milp.sets import ConfidenceSet, Problem
+from oom_milp.sets import ConfidenceSet
 from oom_milp.sets.rule import experiment_of
 from oom_milp.writing import clear_leftovers
 
@@ -270,22 +269,3 @@ def _settings(stored: dict[str, Any]) -> Settings:
     if samples := stored.get("radii"):
         stored = stored | {"radii": lambda k: samples[str(k)]}
     return Settings(**stored)
-
-
-def read_problem(path: str | Path) -> Problem:
-    """One optimistic step from a file.
-
-    Args:
-        path: a problem file, or the file of one round of a stored run.
-
-    Returns:
-        The problem, checked.
-    """
-    if Path(path).suffix.lower() == ".pomdp" or (str(path) in instance_names() and not Path(path).exists()):
-        raise InputError(f"{path} is a model, and a problem also has data; `learn --out` stores one for each round")
-    data = read_json(path)
-    with within(path):
-        if not (isinstance(data, dict) and "round" in data and "after" in data):
-            return problem_from_json(data)
-        index = RoundFile.of(data).round
-    return read_run(Path(path).parent, max(index, 0) + 1).rounds[-1].problem

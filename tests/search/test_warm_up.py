@@ -24,7 +24,7 @@ def sweeps(*arguments, original=Search.sweeps):
 Search.sweeps = sweeps
 for path in sys.argv[1:]:
     plan(read_problem(path), Request(gap=1e-9, node_limit=1))
-assert "oom_milp.learning.loop" not in sys.modules
+assert "oom_milp.learning" not in sys.modules
 """
 
 
