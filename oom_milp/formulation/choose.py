@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -12,7 +13,7 @@ from oom_milp.formulation.belief_graph import BeliefGraph
 from oom_milp.formulation.candidates import Candidates
 from oom_milp.formulation.chain import Formulation
 from oom_milp.formulation.confidence import Constraints, likelihood_terms
-from oom_milp.formulation.emission_range import EmissionRange
+from oom_milp.formulation.emission_range import EmissionRange, held_near
 from oom_milp.formulation.frequencies import FrequencyIntervals, Outcomes
 from oom_milp.formulation.histories import OperatorProducts
 from oom_milp.formulation.operators import SquareOperators, TallOperators
@@ -26,6 +27,7 @@ from oom_milp.formulation.tables import UnknownEntries
 from oom_milp.formulation.two_by_two import TwoByTwo
 from oom_milp.program.writer import require_room
 from oom_milp.sets import FiniteClass, LogSum, ParametricClass, Problem
+from oom_milp.sets.statement import Expression
 from oom_milp.sets.statement.quantities import Probability
 
 BASIS_GRID, POWER_STEPS = 256, 8
@@ -114,9 +116,9 @@ def _samples(problem: Problem) -> list[np.ndarray] | None:
     samples = [[np.zeros((0, O), int)] for _ in range(H)]
     for expression in statement.expressions:
         if expression.operation == "operators":
-            matrices = expression.operands[0]
-            vectors = np.moveaxis(matrices.detail.astype(float), 2, 3).reshape(-1, O) / (matrices.magnitude or 1)
-            samples[expression.detail].append(np.round(abs(vectors) * SAMPLE_SIZE).astype(int))
+            for h, vectors in _vectors_round(problem, expression):
+                frequencies = abs(vectors.astype(float).reshape(-1, O)) / (expression.operands[0].magnitude or 1)
+                samples[h].append(np.round(np.minimum(frequencies, 1) * SAMPLE_SIZE).astype(int))
     for logs in statement.constraints:
         if isinstance(logs, LogSum) and isinstance(logs.terms, Probability) and len(logs.terms):
             counts = np.round(logs.weights.floats / logs.total * SAMPLE_SIZE).astype(int)
@@ -128,6 +130,17 @@ def _samples(problem: Problem) -> list[np.ndarray] | None:
     has_laws = any(x.size and x.operation in ("first_law", "probability") for x in statement.expressions)
     has_data = has_laws or any(len(step) > 1 for step in samples)
     return [np.vstack(step) for step in samples] if has_data else None
+
+
+def _vectors_round(problem: Problem, images: Expression) -> Iterator[tuple[int, np.ndarray]]:
+    """Steps, each with vectors [..., o] over its observation: those that operators act on, or their known images."""
+    h, held = images.detail, None if problem.models.stationary else held_near(problem.statement, images)
+    yield h, np.moveaxis(images.operands[0].detail, 2, -1)
+    # The first step has only one vector to act on, which shows no direction, and the last step has none.
+    if held and h == 0:
+        yield h, np.moveaxis(held[0], 2, -1)
+    if held and h == problem.sizes.horizon - 2:
+        yield h + 1, np.moveaxis(held[0], 3, -1)
 
 
 def _bases(problem: Problem, samples: list[np.ndarray]) -> tuple[BasisChoice, ...]:

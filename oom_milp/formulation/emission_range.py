@@ -73,7 +73,7 @@ class EmissionRange(Reformulation):
             least_apart = 2 * alpha / (root_above(2) * on_axes)
             numbers |= {"least_apart": least_apart, "steepest": 2 * limit / least_apart}
         for place, expression in enumerate(problem.statement.expressions):
-            if expression.operation == "operators" and (held := _held_near(problem.statement, expression)):
+            if expression.operation == "operators" and (held := held_near(problem.statement, expression)):
                 now, after = (basis.inverse for basis in bases[expression.detail : expression.detail + 2])
                 known, radius, by_norm = held
                 reach = np.frompyfunc(root_above, 1, 1)((after**2).sum(1)) if by_norm else abs(after).sum(1)
@@ -117,7 +117,7 @@ class EmissionRange(Reformulation):
         return point
 
 
-def _held_near(statement: Statement, images: Expression) -> tuple[np.ndarray, Rational, bool] | None:
+def held_near(statement: Statement, images: Expression) -> tuple[np.ndarray, Rational, bool] | None:
     """If balls hold all of B n near known numbers: those, the radius, and whether each vector B n is in one 2-ball."""
     for ball in statement.constraints:
         if not isinstance(ball, Ball):
