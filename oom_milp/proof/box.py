@@ -6,6 +6,7 @@ The ends are integers that count units of 1 / ONE. Lower ends are rounded down a
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
@@ -16,6 +17,8 @@ BITS = 160
 ONE = 1 << BITS
 LOW, HIGH = 0, 1
 FREE, BINARY, SUM, PRODUCT, POSITIVE_PART = map(int, Kind)
+# (d, terms, least, most): in units, d * quantity less the total of numerator * operand is from least to most.
+Form = tuple[int, Sequence[tuple[int, int]], int, int]
 
 
 def outward(side: int, number: Rational | float) -> int:
@@ -44,20 +47,29 @@ class Box:
         self.high: list[Any] = [math.inf if q.high is None else outward(HIGH, q.high) for q in quantities]
         self.empty = False
         self._stale = bytearray([True]) * len(quantities)  # whose interval may shrink in the next pass
+        # What steps have worked out. It holds on every part of this box, so it can grow weak, but never wrong.
+        self.forms: list[Form | None] = [None] * len(quantities)
+        self.spare: dict[tuple[int, int], int] = {}  # an upper bound on sign * quantity, by (quantity, sign)
         self.propagate()
         self.largest = max(max(self.high), -min(self.low))  # no quantity is larger in size, in any part of the root
+        self.fineness = sum(1 + d // ONE for d in self.denominator)  # times ONE, above the total of the forms' d
+        self.numbers = list(range(len(quantities)))  # a list is quicker to scan than a range
 
     def copy(self) -> Box:
         other = copy(self)
         other.low, other.high, other._stale = self.low.copy(), self.high.copy(), self._stale.copy()
+        other.forms, other.spare = self.forms.copy(), {}
         return other
 
     def end(self, q: int, side: int) -> int:
         return (self.high if side == HIGH else self.low)[q]
 
     def move(self, q: int, side: int, end: int) -> None:
-        """The caller must account for the points that this cuts off."""
-        (self.high if side == HIGH else self.low)[q] = end
+        """An end moves only inward. The caller must account for the points that this cuts off."""
+        if side == HIGH:
+            self.high[q] = min(self.high[q], end)
+        else:
+            self.low[q] = max(self.low[q], end)
         for user in (q, *self.users[q]):
             self._stale[user] = True
 
@@ -65,10 +77,11 @@ class Box:
         """One forward pass of interval arithmetic, as far as quantity `end`. It skips what cannot have changed."""
         low, high, stale, q = self.low, self.high, self._stale, -1
         while not self.empty and (q := stale.find(True, q + 1, end)) >= 0:
-            stale[q] = False
+            stale[q], self.forms[q] = False, None
             least, most = self._image(q)
             if least > low[q] or most < high[q]:
-                low[q], high[q] = max(low[q], least), min(high[q], most)
+                low[q] = least if least > low[q] else low[q]  # much quicker than max and min
+                high[q] = most if most < high[q] else high[q]
                 for user in self.users[q]:
                     stale[user] = True
             self.empty = low[q] > high[q]
@@ -81,9 +94,11 @@ class Box:
             for numerator, x in self.terms[q]:
                 least += numerator * (low[x] if numerator > 0 else high[x])
                 most += numerator * (high[x] if numerator > 0 else low[x])
-            return least // self.denominator[q], -(-most // self.denominator[q])
+            return (least, most) if (d := self.denominator[q]) == 1 else (least // d, -(-most // d))
         if kind == PRODUCT:
             x, y = self.operands[q]
+            if low[x] >= 0 and low[y] >= 0:
+                return low[x] * low[y] >> BITS, -(-high[x] * high[y] >> BITS)
             least, _, _, most = sorted((low[x] * low[y], low[x] * high[y], high[x] * low[y], high[x] * high[y]))
             return (max(least, 0) if x == y else least) >> BITS, -(-most >> BITS)
         if kind == POSITIVE_PART:

@@ -11,7 +11,7 @@ from gmpy2 import mpq
 from hypothesis import given, settings, strategies as st
 
 from oom_milp.program.program import ConvexSet, Kind, Program, Quantity, Shape
-from oom_milp.proof import InvalidProof, check_upper_bound
+from oom_milp.proof import InvalidProof, check_upper_bound, tree
 from oom_milp.rational import log_below
 
 HAIR = mpq(1, 2**300)
@@ -79,6 +79,52 @@ def test_a_cutoff_counts_as_a_bound():
 def test_a_binary_is_rounded_inward_and_nothing_else_is():
     assert fault(program_of([free(0.25, 0.75, Kind.BINARY)]), -math.inf) is None
     assert fault(program_of([free(0.25, 0.75)]), -math.inf)
+
+
+def test_the_other_end_of_a_sweep_is_no_stronger_than_a_sweep_of_its_own():
+    # With x in [1, 2], the forms put x x - 3 x, quantity 3, in [-9/4, -2]. Intervals alone give [-5, 1].
+    program = program_of([free(1, 2), computed(Kind.PRODUCT, (1, 1)), computed(Kind.SUM, (2, 1), (1, -3))])
+    low, high = Step(6, -2.25 - 1e-15, []), Step(7, -2 + 1e-15, [])
+    for first, second, inward in ((low, high, -2e-15), (high, low, 2e-15)):
+        assert fault(program, mpq(high.end), Record(steps=[first, second])) is None
+        too_far = Step(second.target, second.end + inward, [])
+        assert "step 1: the multipliers do not prove" in fault(program, mpq(1), Record(steps=[first, too_far]))
+
+
+def test_what_one_child_works_out_does_not_serve_the_other():
+    # Box 1 has x <= 1/2, where x y <= 1/2. Its sweep for the lower end finds that too.
+    records = Record(split=1, at=0.5), Record(1, steps=[Step(8, -1.0, [])]), Record(2, steps=[Step(9, 0.6, [])])
+    assert fault(AREA, mpq(1), *records).startswith("box 2: step 0: the multipliers do not prove")
+
+
+def test_an_end_never_moves_outward():
+    assert fault(AREA, mpq(1), Record(split=1, at=5.0, steps=[Step(3, 9.0, [])]), Record(1)) is None
+
+
+def test_a_huge_denominator_costs_no_precision():
+    nearly_one = 1 - mpq(1, 3**400)
+    program = program_of(
+        [free(0, 1), computed(Kind.SUM, (1,), (nearly_one,)), computed(Kind.SUM, (2, 1), (1, -mpq(1, 2)))]
+    )
+    assert fault(program, mpq(1), Record(steps=[Step(7, 0.5 + 1e-15, [])])) is None
+    assert "do not prove" in fault(program, mpq(1), Record(steps=[Step(7, 0.5 - 1e-15, [])]))
+
+
+def test_processes_give_the_same_counts_and_the_same_first_fault(monkeypatch):
+    records = [Record(n, split=1 + n % 2, at=0.5, steps=[Step(9, 2.0, [])]) for n in range(63)]
+
+    def counts():
+        return check_upper_bound(AREA, io.BytesIO(b"".join(map(bytes, records))), mpq(1))
+
+    alone = counts()
+    monkeypatch.setattr(tree, "SMALL_PROOF", 0)
+    monkeypatch.setattr(tree, "count_cores", lambda: 2)
+    assert counts() == alone == (63, 63)
+    for number in (2, 31):  # one at the top of the tree, and one in an earlier subtree
+        records[number].steps[0].end = -1.0
+    assert fault(AREA, mpq(1), *records).startswith("box 31: step 0: the multipliers do not prove")
+    records[31].steps.clear()
+    assert fault(AREA, mpq(1), *records).startswith("box 2: step 0: the multipliers do not prove")
 
 
 def one_step(*rows, target=9, end=2.0):
