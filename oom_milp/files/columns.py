@@ -18,7 +18,7 @@ from oom_milp.errors import InputError
 SEPARATORS = ",;\t| "
 MOST_TITLE_LINES, LONGEST_HEADER = 100, 10**5
 MOST_ROWS = 10**7
-ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 256  # many more would keep the garbage collector busy
 
 
 class Column(NamedTuple):

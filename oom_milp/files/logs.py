@@ -56,8 +56,10 @@ def read_log(path: str | Path, task: Task, discount: float = 1.0) -> Log:
         played = np.where(given, played, ENDED)
         paid = _payments(amounts, rows, seen, played, reward, discount)
     episodes = Episodes(seen, played, np.ones(len(seen), np.int64), paid)
-    _require_possible(replace(task, reward=reward), episodes, by_episode(lines))
-    return Log(Episodes.merged([episodes]), reward)
+    task, distinct = replace(task, reward=reward), Episodes.merged([episodes])
+    if len(_impossible(task, distinct)):
+        _refuse_impossible(task, episodes, by_episode(lines))
+    return Log(distinct, reward)
 
 
 def _refuse(lines: np.ndarray, fault: str) -> None:
@@ -180,10 +182,9 @@ def _payments(
     return paid
 
 
-def _require_possible(task: Task, episodes: Episodes, lines: np.ndarray) -> None:
+def _refuse_impossible(task: Task, episodes: Episodes, lines: np.ndarray) -> None:
     """One impossible episode would make the set empty."""
-    if not len(wrong := _impossible(task, episodes)):
-        return
+    wrong = _impossible(task, episodes)
     n = wrong[lines[wrong, 0].argmin()]
     for h in range(task.sizes.horizon):
         seen, played, counts, paid = (None if part is None else part[[n]] for part in episodes)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oom_milp.errors import InputError
 from oom_milp.pomdp import checks
-from oom_milp.pomdp.beliefs import times_each
 from oom_milp.pomdp.model import POMDP
 from oom_milp.pomdp.reward import Reward
 from oom_milp.pomdp.sizes import Sizes
 
 MOST_ENTRIES = 10**7  # of a batch's beliefs at once
+MOST_GATHERED = 500  # entries of matrices, for each kind of move; more are quicker one kind at a time
 ENDED = -1  # stands for each observation and action after an episode's end
 
 
@@ -93,6 +94,15 @@ class Episodes(NamedTuple):
     def minus(self, earlier: Episodes) -> Episodes:
         return self.plus(earlier._replace(counts=-earlier.counts))
 
+    def thinned(self, rows: int, rng: np.random.Generator) -> Episodes:
+        """At most about `rows` rows, with the same counts in expectation. The frequent episodes stay as they are."""
+        unit = 1  # the count of each rare episode that is kept
+        while np.minimum(self.counts / unit, 1).sum() > rows:
+            unit += 1 + unit // 8
+        kept = rng.random(len(self.counts)) * unit < self.counts
+        rewards = None if self.rewards is None else self.rewards[kept]
+        return Episodes(self.observations[kept], self.actions[kept], np.maximum(self.counts[kept], unit), rewards)
+
     @property
     def total(self) -> int:
         """How many episodes were played."""
@@ -113,14 +123,27 @@ def _indices(field: str, table: Any) -> np.ndarray:
     return np.where(ended, ENDED, checks.counts(field, np.where(ended, 0, array)))
 
 
-class _Moves(NamedTuple):
+class Moves(NamedTuple):
     """One level of the tree. A kind of move is an action, the observation after it, and what it paid."""
 
     parents: np.ndarray  # [node]
-    kinds: np.ndarray  # [node]
+    kinds: np.ndarray  # [node], in order
+    runs: list[slice]  # [kind]: its nodes
     actions: np.ndarray  # [kind]
     observations: np.ndarray  # [kind]
     rewards: np.ndarray | None  # [kind]
+
+    def is_small(self, rows: np.ndarray) -> bool:
+        return rows.size * rows.shape[-1] <= MOST_GATHERED * len(self.runs) and rows.dtype != object
+
+    def times(self, rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+        """rows[..., node, s], each times its kind's matrix in matrices[..., kind, s, s']."""
+        if self.is_small(rows):
+            return np.einsum("...ns,...nst->...nt", rows, matrices.take(self.kinds, -3))
+        products = np.empty_like(rows)
+        for kind, run in enumerate(self.runs):
+            np.matmul(rows[..., run, :], matrices[..., kind, :, :], out=products[..., run, :])
+        return products
 
     def matching(self, h: int, reward: Reward, states: int) -> np.ndarray:
         """[kind, s, s', o]: the moves of step h that show and pay what was seen. There are none after the end."""
@@ -145,26 +168,29 @@ class EpisodeTree:
             if rewards is not None:
                 keys = keys * len(keys) + np.unique(rewards[:, h], return_inverse=True)[1]
             _, rows, kinds = np.unique(keys, return_index=True, return_inverse=True)
-            children, nodes = np.unique(nodes * len(rows) + kinds, return_inverse=True)
+            children, nodes = np.unique(kinds * len(nodes) + nodes, return_inverse=True)
+            kinds, parents = np.divmod(children, max(len(nodes), 1))
+            runs = list(starmap(slice, pairwise(kinds.searchsorted(np.arange(len(rows) + 1)).tolist())))
             paid = None if rewards is None else rewards[rows, h]
-            self.levels.append(_Moves(*np.divmod(children, max(len(rows), 1)), played[rows], seen[rows], paid))
+            self.levels.append(Moves(parents, kinds, runs, played[rows], seen[rows], paid))
         self.leaves = nodes  # [episode]
 
     def probabilities(self, model: POMDP) -> np.ndarray:
         """[..., episode]: the probability of each episode's observations and rewards, given its actions."""
         shown, S = model.emission.swapaxes(-1, -2), model.sizes.states
         joint = model.initial[..., None, :] * shown[..., 0, 0, self.first, :]
-        for h, (parents, kinds, actions, observations, rewards) in enumerate(self.levels):
+        for h, level in enumerate(self.levels):
+            actions, observations, rewards = level.actions, level.observations, level.rewards
             moves = model.transition[..., h, actions, :, :] * shown[..., h + 1, actions, observations, None, :]
             if rewards is not None:  # only the moves that pay what was seen
                 pay = [model.reward.paying(h, a, o, S) for a, o in zip(actions, observations, strict=True)]
                 moves = np.where(np.array(pay, float).reshape(-1, S, S) == rewards[:, None, None], moves, 0)
             if (ends := observations == ENDED).any():
-                last, matching = actions[ends], self.levels[h].matching(h, model.reward, S)[ends]
+                last, matching = actions[ends], level.matching(h, model.reward, S)[ends]
                 paying = (model.emission[..., h + 1, last, None, :, :] * matching).sum(-1)
                 stays = (last == ENDED)[:, None, None] * np.eye(S, dtype=int)
                 moves[..., ends, :, :] = model.transition[..., h, last, :, :] * paying + stays
-            joint = times_each(joint[..., parents, :], moves, kinds)
+            joint = level.times(joint.take(level.parents, -2), moves)
         return joint.sum(-1)[..., self.leaves]
 
     def log_likelihood(self, model: POMDP) -> Any:

@@ -165,7 +165,7 @@ def test_the_ways_to_end_have_probabilities_that_add_up_to_one():
 @pytest.mark.parametrize("seed", range(3))
 def test_the_search_and_the_fit_agree_with_the_likelihood_of_short_episodes(seed, tmp_path, monkeypatch):
     if seed:  # as for a large log
-        monkeypatch.setattr("oom_milp.sets.space.score.MOST_GATHERED", 0)
+        monkeypatch.setattr("oom_milp.pomdp.episodes.MOST_GATHERED", 0)
     models, truth, episodes = ending_on_rewards(seed)
     tree, points = EpisodeTree(episodes), np.array(list(itertools.product(np.linspace(0.01, 0.99, 99), repeat=2)))
     (offset, slope), at_truth = models.affine_map, models.locate(truth)

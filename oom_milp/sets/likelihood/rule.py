@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from oom_milp.pomdp.checks import LARGEST_NUMBER
 from oom_milp.sets.classes import FiniteClass, ParametricClass
 from oom_milp.sets.likelihood import predictors
@@ -15,6 +17,9 @@ from oom_milp.sets.problem import Problem
 from oom_milp.sets.rule import Data
 from oom_milp.sets.space import Clock, ParameterSpace
 from oom_milp.sets.space.fit import fitted_point
+
+SAMPLED_EPISODES = 4000  # distinct ones, on which the starts are explored if there are over three times as many
+POLISHING = 500  # the most iterations on all the episodes, after that
 
 
 def likelihood_set(data: Data) -> LikelihoodSet:
@@ -30,6 +35,7 @@ def fitted_grid_point(data: Data) -> GridPoint:
     """The grid point with the most evidence, of those next to the best fit.
 
     A run may have hundreds of short rounds. Until its data have doubled, it only improves on the last round's point.
+    Of many distinct episodes, a sample tells which start is best, and all of them then improve on its fit.
     """
     models, reward, before = data.models, data.reward, data.before
     assert isinstance(models, ParametricClass)
@@ -39,7 +45,13 @@ def fitted_grid_point(data: Data) -> GridPoint:
     if isinstance(before, LikelihoodSet) and before.grid_point is not None:
         explore = before.episodes.bit_length() < episodes.total.bit_length()
         start = start if explore else predictors.grid_models(models, reward, [before.grid_point]).pick(0)
-    return predictors.best_grid_point(episodes, models, reward, fitted_point(space, data.seed, start, explore))
+    if explore and len(episodes.counts) > 3 * SAMPLED_EPISODES:
+        sample = LikelihoodSet(episodes.thinned(SAMPLED_EPISODES, np.random.default_rng(data.seed)), 0)
+        sampled = ParameterSpace(Problem(models, reward, sample), models, space.clock)
+        fit = fitted_point(space, data.seed, sampled.model(fitted_point(sampled, data.seed, start)), False, POLISHING)
+    else:
+        fit = fitted_point(space, data.seed, start, explore)
+    return predictors.best_grid_point(episodes, models, reward, fit)
 
 
 def threshold(data: Data, point: GridPoint | None) -> float:

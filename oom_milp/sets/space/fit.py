@@ -9,21 +9,26 @@ import numpy as np
 from oom_milp.local_solver import Smooth
 from oom_milp.pomdp import POMDP
 from oom_milp.sets.space.measured import TIE, OutOfTime
-from oom_milp.sets.space.parameters import ParameterSpace, differentiated
+from oom_milp.sets.space.parameters import MOST_ITERATIONS, ParameterSpace, differentiated
 from oom_milp.sets.space.score import Score
 from oom_milp.sets.statement import LogSum
 from oom_milp.sets.statement.quantities import Probability
 
 RANDOM_STARTS, DRAWS_PER_START = 3, 16
+FLAT = 10 * TIE  # the most that a parameter's slope may add to the misfit on its way to the centre, if it is idle
 BROKEN = 1e9  # more than any misfit
 
 
 def fitted_point(
-    space: ParameterSpace, seed: int | np.random.Generator, start: POMDP | None, explore: bool = True
+    space: ParameterSpace,
+    seed: int | np.random.Generator,
+    start: POMDP | None,
+    explore: bool = True,
+    most_iterations: int = MOST_ITERATIONS,
 ) -> np.ndarray:
     """Out of time, it is the best so far. Parameters that the data say nothing about are at their centre.
 
-    Unless told to `explore`, it only improves on `start`.
+    Unless told to `explore`, it only improves on `start`. `most_iterations` is for each local solve.
     """
     polytope, latest = space.polytope, [space.polytope.centre]
     functions = _misfit_and_priors(space)
@@ -35,13 +40,13 @@ def fitted_point(
     ends, known = [polytope.centre], [] if start is None else [space.nudged(polytope.locate(start))]
     try:
         for point in _starts(space, seed, known) if explore else known:
-            ends.append(space.minimize(noted, point, TIE / 10))
+            ends.append(space.minimize(noted, point, TIE / 10, most_iterations))
     except OutOfTime:
         ends += [*latest, *known]
     badness = np.concatenate([_badness(space, end[None]) for end in ends])
     best = ends[np.flatnonzero(badness <= badness.min() + TIE)[0]]
     with suppress(OutOfTime):
-        return _centred(space, best, badness.min() + 2 * TIE)
+        return _centred(space, functions, best, badness.min() + 2 * TIE)
     return best
 
 
@@ -82,13 +87,15 @@ def _badness(space: ParameterSpace, points: np.ndarray) -> np.ndarray:
     return np.where(space.polytope.holds(points), np.where(broken > 0, BROKEN * (1 + broken), measures.misfit), np.inf)
 
 
-def _centred(space: ParameterSpace, point: np.ndarray, worst: float) -> np.ndarray:
+def _centred(space: ParameterSpace, functions: Smooth, point: np.ndarray, worst: float) -> np.ndarray:
     """`point`, with each parameter at its centre if that leaves the misfit under `worst`."""
     centre, alone = space.polytope.centre, np.eye(len(point), dtype=bool)
     if not len(point):
         return point
     space.clock.check()
-    idle = space.measure(np.where(alone, centre, point)).misfit <= worst
+    idle = abs(functions(point)[1][0] * (centre - point)) <= FLAT  # one gradient spares measuring most parameters
+    if idle.any():
+        idle[idle] = space.measure(np.where(alone[idle], centre, point)).misfit <= worst
     # All at once, since the entries of one row may not be free to move alone; failing that, one by one.
     for moved in [idle, *alone[idle]]:
         trial = np.where(moved, centre, point)

@@ -45,7 +45,9 @@ class ParameterSpace(Space):
         """[point, column]: the margins in like units, less the clearance that a local solve should keep."""
         return measures.margins / self._slopes[measures.owners] - self._clearances[measures.owners]
 
-    def minimize(self, functions: Smooth, start: np.ndarray, tolerance: float) -> np.ndarray:
+    def minimize(
+        self, functions: Smooth, start: np.ndarray, tolerance: float, most_iterations: int = MOST_ITERATIONS
+    ) -> np.ndarray:
         """A local minimum of the first function in the class, where no other is negative.
 
         The end may break these constraints, so the caller must check it.
@@ -58,7 +60,7 @@ class ParameterSpace(Space):
             return np.concatenate([values, walls @ point + room]), np.vstack([jacobian, walls])
 
         low, high = np.zeros(len(start)), np.ones(len(start))
-        return minimize_in_box(with_walls, start, low, high, tolerance, MOST_ITERATIONS, self.clock.is_out)
+        return minimize_in_box(with_walls, start, low, high, tolerance, most_iterations, self.clock.is_out)
 
 
 def differentiated(functions: Callable[[np.ndarray], np.ndarray]) -> Smooth:
