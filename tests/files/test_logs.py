@@ -22,6 +22,8 @@ from oom_milp import (
     verify,
     write_problem,
 )
+from oom_milp.learning import Task
+from oom_milp.learning.logs import likelihood_problem
 from oom_milp.pomdp.episodes import ENDED, Episodes, EpisodeTree
 from oom_milp.pomdp.simulate import simulate, transition_rewards
 from oom_milp.sets.classes.layout import unflatten
@@ -149,6 +151,29 @@ def ending_on_rewards(seed):
         ends = paid[:, h] == 0
         seen[ends, h + 1 :], played[ends, h + 1 :], paid[ends, h + 1 :] = ENDED, ENDED, 0
     return problem.models, truth, Episodes.merged([Episodes.of(truth.sizes, seen, played, np.ones(300), paid)])
+
+
+def test_a_sample_keeps_frequent_episodes_and_every_count_in_expectation():
+    counts = np.array([1000, 7, 3, *[1] * 97])
+    episodes, rng = Episodes(np.arange(100)[:, None], np.zeros((100, 0), int), counts), np.random.default_rng(0)
+    samples = [episodes.thinned(20, rng) for _ in range(2000)]
+    assert all(sample.counts[0] == 1000 for sample in samples)
+    assert 17 <= np.mean([len(sample.counts) for sample in samples]) <= 20
+    mean = np.mean([np.bincount(sample.observations[:, 0], sample.counts, 100) for sample in samples], 0)
+    assert mean == pytest.approx(counts, abs=0.25)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_exploring_on_a_sample_gives_the_same_threshold(seed, monkeypatch):
+    instance, rng = read_model("two-state", 6), np.random.default_rng(seed)
+    truth, probes = instance.model, rng.integers(2, size=(5000, 6))
+    _, seen, played, _ = simulate(truth, some_policy(truth.sizes, 0), 5000, rng, probes)
+    on_all = likelihood_problem(Task.of(instance), seen, played).confidence
+    monkeypatch.setattr("oom_milp.sets.likelihood.rule.SAMPLED_EPISODES", 50)
+    on_sample = likelihood_problem(Task.of(instance), seen, played).confidence
+    assert len(on_all.counts) > 500
+    assert on_sample.threshold == pytest.approx(on_all.threshold, abs=0.5)
+    assert on_sample.threshold < on_sample.log_likelihood(truth)
 
 
 def test_the_ways_to_end_have_probabilities_that_add_up_to_one():
