@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import compress
 
-from oom_milp.proof.box import HIGH, ONE, Box, Form, outward
+from oom_milp.proof.box import BITS, HIGH, ONE, Box, Form, outward
 from oom_milp.proof.forms import form_of
 from oom_milp.proof.records import InvalidProof
 from oom_milp.proof.rows import Inequality
@@ -62,7 +62,9 @@ def _range(box: Box, target: int, sign: int, rows: Rows, forms: list[Form | None
         if (form := forms[q]) is None:
             form = forms[q] = form_of(box, q, tie_break)
         denominator, operands, low, high = form
-        weight = weights[q] if denominator == 1 else weights[q] // denominator
+        weight = weights[q]
+        if denominator > 1:
+            weight = weight >> BITS if denominator == ONE else weight // denominator  # the same, but quicker
         for numerator, x in operands:
             weights[x] += weight * numerator
         if low or high:
