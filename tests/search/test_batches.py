@@ -58,7 +58,7 @@ def test_batches_alone_pin_the_value_and_keep_the_truth(shape):
     search = Search(program := build_program(problem), lambda value: 0, lambda answer: None, Halt())
     box, objective = search.root.copy(), program.objective
     box[1, list(program.cases)] = 0
-    batches = Visitor(program, search.graph, search._prices, search.halt).batches
+    batches = Visitor(program, search.graph, search._prices, search.halt, np.ones(len(search.graph.kind))).batches
     has_points, _ = one_blas_thread(batches.tighten)(box, np.inf)
     assert has_points and problem.contains(truth)
     assert 0 < search.value_of(box[1, objective]) - optimal_value(truth) < 0.03

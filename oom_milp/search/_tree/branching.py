@@ -37,6 +37,7 @@ class Scores(NamedTuple):
     total: np.ndarray  # that, and what is passed down to it
     priority: np.ndarray  # of branching on a free quantity, for each unit of its width
     flat_priority: np.ndarray  # and whatever its width: for a detached one, whose first interval says nothing
+    factors: np.ndarray  # of every branching score; see pseudocosts.py
     other_priority: float  # of branching on anything else
     has_implicit: bool  # until implicit quantities are pinned down, deciding signs does nothing
 
@@ -48,7 +49,8 @@ def new_scores(program: Program, graph: Graph, other_priority: float) -> Scores:
         priority[q] *= factor
     dual, sensitivity, as_operand, total, flat = np.zeros((5, len(graph.kind)))
     flat[[each.quantity for each in program.detached]] = DETACHED_PRIORITY
-    return Scores(dual, sensitivity, as_operand, total, priority, flat, other_priority, bool(program.implicit))
+    factors = np.ones(len(graph.kind))
+    return Scores(dual, sensitivity, as_operand, total, priority, flat, factors, other_priority, bool(program.implicit))
 
 
 @kernel
@@ -126,6 +128,7 @@ def choose_branch(
             score *= scores.priority[q] * width + scores.flat_priority[q]
         elif derived:
             score = scores.total[q] * DERIVED_PRIORITY * scores.other_priority
+        score *= scores.factors[candidate]
         if score > most and width > NARROWEST * graph.unit[q]:
             best, where, most = candidate, at, score
     return best, where

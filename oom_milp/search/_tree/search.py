@@ -28,6 +28,7 @@ from oom_milp.search._relaxation.units import needs_rescaling, with_units
 from oom_milp.search._tree.branching import NO_BRANCH
 from oom_milp.search._tree.float_limit import FEASIBLE_IN_FLOATS, FloatLimit
 from oom_milp.search._tree.frontier import Frontier, Node, root_node
+from oom_milp.search._tree.pseudocosts import Pseudocosts
 from oom_milp.search._tree.tactics import has_few_unknowns
 from oom_milp.search._tree.tightening import CLOSED
 from oom_milp.search._tree.visitor import Highs, Outcome, Visitor
@@ -87,6 +88,7 @@ class Search:
         self._threads, self._visitors = self.threads or THREADS, list[Visitor]()
         self._prices, self._box_work, self._work_limit = prices_of(self.graph, self.local), 0.0, math.inf
         self._few_unknowns, self._highs_work = has_few_unknowns(self.program, self.graph), 0.0
+        self._pseudocosts = Pseudocosts(len(self.graph.kind))
         self._pivots = self._next_exploration = self._fruitless = 0
 
     @property
@@ -186,7 +188,7 @@ class Search:
 
     def _visitors_for(self, count: int) -> list[Visitor]:
         while len(self._visitors) < count:
-            self._visitors.append(Visitor(self.program, self.graph, self._prices, self.halt))
+            self._visitors.append(Visitor(self.program, self.graph, self._prices, self.halt, self._pseudocosts.factors))
         return self._visitors[:count]
 
     def _use_of_highs(self, exploring: bool) -> Highs:
@@ -215,7 +217,8 @@ class Search:
                     self._explore(outcome.point, outcome.box)
 
         self.halt.wait([pool.submit(visit_all, each) for each in self._visitors_for(min(self._threads, len(nodes)))])
-        for _, (outcome, record) in sorted(outcomes.items()):
+        for place, (outcome, record) in sorted(outcomes.items()):
+            self._note_gain(nodes[place], outcome, cutoff)
             self.nodes += 1
             self._pivots += max(outcome.pivots, LEAST_PIVOTS)
             self._box_work += outcome.work
@@ -228,6 +231,15 @@ class Search:
                 self._frontier.abandon(outcome.box)
             elif outcome.quantity != CLOSED:
                 self._frontier.branch(outcome.box, outcome.backoff, outcome.quantity, outcome.at)
+        self._pseudocosts.update()
+
+    def _note_gain(self, node: Node, outcome: Outcome, cutoff: float) -> None:
+        if node.number and node.quantity not in self.program.cases and cutoff > -math.inf:
+            before, after = (
+                -node.priority,
+                cutoff if outcome.quantity == CLOSED else outcome.box[1, self.graph.objective],
+            )
+            self._pseudocosts.note(node.quantity, (before - after) / (before - cutoff))
 
     def _explore(self, optimum: np.ndarray, box: np.ndarray) -> None:
         """Local solves from the relaxation's optimum, and from a random point of the box. Failures delay the next."""

@@ -47,12 +47,13 @@ class Outcome(NamedTuple):
 
 
 class Visitor:
-    """Each thread has one."""
+    """Each thread has one. All share the `factors` of the pseudocosts."""
 
-    def __init__(self, program: Program, graph: Graph, prices: Prices, halt: Halt) -> None:
+    def __init__(self, program: Program, graph: Graph, prices: Prices, halt: Halt, factors: np.ndarray) -> None:
         self.program, self.graph, self.prices, self.halt = program, graph, prices, halt
-        self.space, self.few_unknowns = new_workspace(program, graph, halt.flag), has_few_unknowns(program, graph)
-        self.is_large = is_large(program, graph)
+        space = new_workspace(program, graph, halt.flag)
+        self.space = space._replace(scores=space.scores._replace(factors=factors))
+        self.few_unknowns, self.is_large = has_few_unknowns(program, graph), is_large(program, graph)
 
     @cached_property
     def feasibility(self) -> Feasibility:
