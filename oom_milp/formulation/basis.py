@@ -32,6 +32,10 @@ class Basis(NamedTuple):
         inverse = np.array([np.ones(len(centre), object), *((axis - axis @ centre) / (axis @ axis) for axis in axes)])
         return cls(vectors.T, inverse, np.frompyfunc(root_above, 1, 1)((vectors**2).sum(1)), abs(inverse).max(1))
 
+    def dual_norms(self) -> np.ndarray:
+        """[j]: at least the largest size of that coordinate, for a vector of length 1."""
+        return np.frompyfunc(root_above, 1, 1)((self.inverse**2).sum(1))
+
     def coordinates(self, law: np.ndarray) -> list[Expr]:
         """Of a distribution, along the axes, in terms of its free entries."""
         return [row[-1] + dot([entry - row[-1] for entry in row[:-1]], law[:-1]) for row in self.inverse[1:]]

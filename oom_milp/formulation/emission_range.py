@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from gmpy2 import mpq
 
 from oom_milp.formulation.basis import BasisChoice, are_bases, bases_in, bases_of
-from oom_milp.formulation.charts import Located, Range
+from oom_milp.formulation.charts import Located, Range, charts
 from oom_milp.formulation.operators import (
     Operators,
     by_observation,
@@ -30,6 +31,8 @@ from oom_milp.rational import Rational, inverse, root_above
 from oom_milp.sets import Ball, Problem
 from oom_milp.sets.statement import Expression, Statement
 from oom_milp.sets.statement.expressions import Constant
+
+HALF = mpq(1, 2)
 
 
 @dataclass(frozen=True)
@@ -68,18 +71,19 @@ class EmissionRange(Reformulation):
             "limit": limit,
             "span_norms": span_norms,
             "metric": [basis.vectors.T @ basis.vectors for basis in bases],
+            "half_norms": [np.outer(_by_kind(basis.dual_norms()), basis.norms) * HALF for basis in bases],
         }
         if alpha := problem.statement.alpha:
             least_apart = 2 * alpha / (root_above(2) * on_axes)
             numbers |= {"least_apart": least_apart, "steepest": 2 * limit / least_apart}
         for place, expression in enumerate(problem.statement.expressions):
             if expression.operation == "operators" and (held := held_near(problem.statement, expression)):
-                now, after = (basis.inverse for basis in bases[expression.detail : expression.detail + 2])
+                h = expression.detail
+                now, after = bases[h].inverse, bases[h + 1].inverse
                 known, radius, by_norm = held
-                reach = np.frompyfunc(root_above, 1, 1)((after**2).sum(1)) if by_norm else abs(after).sum(1)
+                reach = bases[h + 1].dual_norms() if by_norm else abs(after).sum(1)
                 numbers[f"centres_{place}"] = now @ known.transpose(0, 1, 4, 2, 3) @ after.T
-                by_now, by_next = ([x[0], max(x[1:])] for x in (abs(now).sum(1), reach))
-                numbers[f"radii_{place}"] = radius * np.outer(by_now, by_next)
+                numbers[f"radii_{place}"] = radius * np.outer(_by_kind(abs(now).sum(1)), _by_kind(reach))
         return operator_numbers(problem, self.bases) | numbers
 
     def write(self, draft: Draft) -> None:
@@ -101,7 +105,8 @@ class EmissionRange(Reformulation):
             point |= each.point(h)
             spanning = each.span @ bases[h].vectors.T
             values["u", h] = each.u
-            values["projection", h] = inverse(spanning @ spanning.T) @ spanning @ bases[h].vectors
+            own = np.eye(len(spanning.T), dtype=int)[[0, *charts(*spanning.shape)[each.chart].main]]
+            values["projection", h] = inverse(spanning @ spanning.T) @ spanning @ bases[h].vectors - own * HALF
         for h in distinct_moves(problem):
             u, moves = located[h].u, member.transition[h]
             f, values["transition", h] = moves @ located[h + 1].u, moves
@@ -115,6 +120,11 @@ class EmissionRange(Reformulation):
         for (name, *step), array in values.items():
             point |= {variable_name(name, (*step, *index)): x for index, x in np.ndenumerate(np.array(array, object))}
         return point
+
+
+def _by_kind(sizes: np.ndarray) -> list[Rational]:
+    """The mass's, and the largest of any other coordinate, since any may be a main one."""
+    return [sizes[0], max(sizes[1:])]
 
 
 def held_near(statement: Statement, images: Expression) -> tuple[np.ndarray, Rational, bool] | None:
@@ -243,20 +253,25 @@ class _Blocks:
         return by_observation(self.writer, h, lifted, self.ranges[h].basis)
 
     def _projection(self, h: int) -> np.ndarray:
-        """[i, j]: the coordinates of the projection of axis j. It is no longer than the axis, which bounds them."""
+        """[i, j]: the coordinates of the projection of axis j, less half of the axis's own.
+
+        Taking away that half changes nothing for a vector with no main part. It leaves half the axis's reflection in
+        the range, which is half as long as the axis.
+        """
         (S, _, O, _), writer, each = self.draft.problem.sizes, self.writer, self.ranges[h]
         metric = self.draft.data["metric"][h]
         inner = table((S, O), lambda i, j: writer.define("inner", (h, i, j), dot(each.span[i], metric[j])))
         gram = table((S, S), lambda i, k: dot(inner[min(i, k)], each.span[max(i, k)]))
 
         def coordinate(i: int, j: int) -> Expr:
-            end = constant(root_above(O)) * each.limits[i] * each.basis.norms[j]
+            end = self.draft.data["half_norms"][h, min(i, 1), j]
             return writer.variable("projection", (h, i, j), -end, end, implicit=True, priority=0.1) if j else 0
 
-        projection = table((S, O), coordinate)
-        for i in range(S):
-            for j in range(1, O):
-                writer.require("normal", (h, i, j), 0, dot(gram[i], projection[:, j]) - inner[i, j], 0)
+        projection, halves = table((S, O), coordinate), table((O, O), lambda j, k: constant(HALF) if j == k else 0)
+        for j in range(1, O):
+            whole = [x + half for x, half in zip(projection[:, j], each.main_part(halves[j]), strict=True)]
+            for i in range(S):
+                writer.require("normal", (h, i, j), 0, dot(gram[i], whole) - inner[i, j], 0)
         return projection
 
 

@@ -19,6 +19,8 @@ from oom_milp.sets import Problem
 WORK_LIMIT = 6.0
 FIRST_SHARE, HARD_SHARE = 0.9, 1 / 3  # of the limit, before a round settles; the second if the last one had to
 LITTLE_NEWS = 1 / 8  # the share of the limit after a hard round, if that round added few data
+# Rounds on narrow sets are the longest, so their gaps count most, and more work usually reaches the gap they excuse.
+NARROW_RADIUS, NARROW_FACTOR = 0.01, 10
 
 
 def effort(problem: Problem, settings: Settings, earlier: Sequence[Round], episodes: int) -> dict[str, Any]:
@@ -29,10 +31,14 @@ def effort(problem: Problem, settings: Settings, earlier: Sequence[Round], episo
     scale = problem.scale.at(earlier[-1].plan.value if earlier else None)
     after_hard_round = bool(earlier) and _was_hard(earlier[-1], scale)
     # A policy that is new starts with short rounds. So there can be hundreds, over nearly the same hard set.
-    if after_hard_round and not _has_news(earlier[-1].episodes, episodes):
+    has_news = not earlier or _has_news(earlier[-1].episodes, episodes)
+    if after_hard_round and not has_news:
         limit *= LITTLE_NEWS
-    width = problem.statement.operator_radius or math.sqrt(-math.log(settings.delta) / max(episodes, 1))
+    radius = problem.statement.operator_radius
+    width = radius or math.sqrt(-math.log(settings.delta) / max(episodes, 1))
     fallback = Fallback(max(DEFAULT_GAP, width) * scale, (HARD_SHARE if after_hard_round else FIRST_SHARE) * limit)
+    if settings.work_limit is None and has_news and radius and radius <= NARROW_RADIUS:
+        limit *= NARROW_FACTOR
     return {"gap": DEFAULT_GAP * scale, "fallback": fallback, "work_limit": limit}
 
 
