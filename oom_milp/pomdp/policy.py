@@ -58,9 +58,9 @@ class Policy:
         for step in self.actions:
             yield from zip(np.ndindex(step.shape), step.ravel().tolist(), strict=True)
 
-    def key(self, steps: int | None = None) -> bytes:
-        """Equal for two policies exactly when their first `steps` steps agree."""
-        return b"".join(step.astype(np.int32).tobytes() for step in self.actions[:steps])
+    def key(self) -> bytes:
+        """Equal for two policies exactly when they agree."""
+        return b"".join(step.astype(np.int32).tobytes() for step in self.actions)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Policy) and self.key() == other.key()

@@ -51,8 +51,18 @@ def test_rounds_double_at_three_steps_and_the_gap_to_settle_for_shrinks_with_gam
     assert requests[0].start is None and (requests[3].start.initial == run.rounds[2].plan.model.initial).all()
 
 
+def test_narrow_sets_get_more_work_unless_the_limit_is_given(requests):
+    run = learn(among_others(), iterations=10**8, planner="enumerate")
+    narrow = [each.problem.confidence.iterations > 0 and each.problem.confidence.gamma <= 0.01 for each in run.rounds]
+    assert any(narrow) and [request.work_limit for request in requests] == [60 if x else 6 for x in narrow]
+    assert max(request.fallback.work for request in requests) < 6
+    requests.clear()
+    learn(among_others(), iterations=10**8, planner="enumerate", work_limit=2)
+    assert {request.work_limit for request in requests} == {2}
+
+
 def beginning(policy):
-    return [policy.key(2)]
+    return [tuple(step.tobytes() for step in policy.actions[:2])]
 
 
 def branches(policy):

@@ -16,7 +16,7 @@ from oom_milp.learning.settings import OPTIMISTS, Settings
 from oom_milp.learning.task import Task
 from oom_milp.planners.protocol import Planner
 from oom_milp.planners.registry import planner_named
-from oom_milp.planners.user.process import PlannerError
+from oom_milp.planners.user.process import NotAMemberError
 from oom_milp.sets.moments.set import require_moment_assumptions
 
 LearnerSpec = str | Callable[..., Any]
@@ -41,11 +41,9 @@ def learner_for(settings: Settings) -> Chooser:
 def _optimistic(planner: Planner, experience: Experience) -> Choice:
     try:
         return Choice(planner(experience.problem, experience.request))
-    except PlannerError as error:
-        if "returned a model that is outside" not in str(error):
-            raise
+    except NotAMemberError as error:
         advice = "a planner must return a member; to play any model, write a learner: --learner, or `learner` in Python"
-        raise PlannerError(f"{error}; {advice}") from None
+        raise NotAMemberError(f"{error}; {advice}") from None
 
 
 def implied_settings(learner: LearnerSpec, task: Task, asked_set: Any) -> dict[str, Any]:

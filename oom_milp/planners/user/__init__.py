@@ -21,7 +21,7 @@ import numpy as np
 
 from oom_milp.errors import InputError
 from oom_milp.planners.protocol import Plan, Request, Status
-from oom_milp.planners.user.process import PlannerError, WorkerProcess
+from oom_milp.planners.user.process import NotAMemberError, PlannerError, WorkerProcess
 from oom_milp.pomdp import POMDP, Policy, checks, optimal_policy, policy_value
 from oom_milp.sets import Problem
 
@@ -73,9 +73,9 @@ class UserPlanner:
         try:
             plan = self.answer(problem, request)
             if plan.model is not None and (fault := problem.fault(plan.model)):
-                raise PlannerError(f"returned a model that is {fault}")
+                raise NotAMemberError(f"returned a model that is {fault}")
         except PlannerError as error:
-            raise PlannerError(f"planner {self.name} {error}") from None
+            raise type(error)(f"planner {self.name} {error}") from None
         return plan
 
     def close(self) -> None:

@@ -26,6 +26,10 @@ class PlannerError(InputError):
     """A user's planner gave no usable answer."""
 
 
+class NotAMemberError(PlannerError):
+    """It returned a model that is not in the set."""
+
+
 class WorkerProcess:
     def __init__(self, directory: str) -> None:
         self._process = subprocess.Popen(
