@@ -33,7 +33,8 @@ def falling_ceilings(problem: Problem, objective: Objective) -> Iterator[tuple[R
     for factor in (decimal(FACTOR), 1 / decimal(FACTOR)):
         start = price
         for _ in range(MOST_STEPS):
-            if (ceiling := objective.ceiling(Lines(problem, counts, price * factor))) >= lowest:
+            ceiling = objective.ceiling(Lines(problem, counts, price * factor))
+            if ceiling is None or ceiling >= lowest:
                 break
             lowest, price = ceiling, price * factor
             yield lowest, price
