@@ -18,6 +18,7 @@ SYMBOLS_PER_BOX = 10  # halving pays if the program has this many noise symbols 
 # no model fits, so its members fill a far thinner layer; and all the more so with few unknowns.
 TOLERANCE, LOG_SUM_TOLERANCE, FEW_TOLERANCE = 0.02, 0.003, 1e-4
 FEW = 7  # with fewer unknowns than this, branching on anything else loses priority
+IMPLICIT_PRIORITY = 0.05  # so it does beside implicit quantities, which narrow only as the unknowns do
 
 
 class Tactics(NamedTuple):
@@ -52,4 +53,7 @@ def tactics_for(program: Program, graph: Graph) -> Tactics:
         return Tactics(2 * unknowns + 2, 20 + 10 * unknowns, 0.2, FEW_TOLERANCE, 0.0)
     tolerance = LOG_SUM_TOLERANCE if (graph.shape == Shape.LOG_SUM).any() else TOLERANCE
     most_lps = min(unknowns * (unknowns + 1), 50 + 2 * unknowns) + 2 * len(program.implicit)
-    return Tactics(most_lps, UNLIMITED, 0.05, tolerance, min(1.0, unknowns / FEW) ** 3)
+    other_priority = min(1.0, unknowns / FEW) ** 3
+    if program.implicit and not program.detached:
+        other_priority *= IMPLICIT_PRIORITY
+    return Tactics(most_lps, UNLIMITED, 0.05, tolerance, other_priority)
