@@ -9,6 +9,7 @@ from small_models import random_model
 from oom_milp.errors import InputError
 from oom_milp.files import instance_from_json, model_json, read_model
 from oom_milp.learning import Ending, Instance, Learner, learn
+from oom_milp.learning.effort import effort
 from oom_milp.learning.learners import registry
 from oom_milp.planners import Plan, Status
 from oom_milp.sets import FiniteClass
@@ -59,6 +60,15 @@ def test_narrow_sets_get_more_work_unless_the_limit_is_given(requests):
     requests.clear()
     learn(among_others(), iterations=10**8, planner="enumerate", work_limit=2)
     assert {request.work_limit for request in requests} == {2}
+
+
+@pytest.mark.parametrize(("share", "limit"), [(0.02, 6), (0.2, 60)])
+def test_more_work_is_not_spent_on_a_gap_that_is_already_small(share, limit):
+    run = learn(among_others(), iterations=10**8, planner="enumerate")
+    *_, before, last = run.rounds
+    bound = before.plan.value + share * before.problem.scale.step
+    before = replace(before, plan=replace(before.plan, status=Status.WORK_LIMIT, upper_bound=bound))
+    assert effort(last.problem, run.settings, [before], last.episodes)["work_limit"] == limit
 
 
 def beginning(policy):
