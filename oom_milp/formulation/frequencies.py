@@ -111,6 +111,7 @@ def _highest(frequency: Rational, allowance: Rational) -> Rational:
     return min(mpq(-(-high * GRID // 1), GRID), mpq(1))
 
 
+@lru_cache(maxsize=4)
 def _outcomes(problem: Problem, constraints: Constraints) -> list[Outcomes]:
     """Of every bound on a likelihood, each after those that lead to it."""
     return [
