@@ -15,6 +15,7 @@ from oom_milp.pomdp import POMDP, Reward, Sizes
 from oom_milp.pomdp.operators import operators, smallest_singular_values
 from oom_milp.sets import Data, FiniteClass, LikelihoodSet, MomentSet, ParametricClass
 from oom_milp.sets.likelihood import predictors
+from oom_milp.sets.likelihood.rounding import best_grid_point
 from oom_milp.sets.likelihood.rule import threshold
 from oom_milp.sets.moments.radii import proved_radii
 
@@ -34,7 +35,7 @@ def coin(heads):
 
 def grid_evidence(data, heads):
     models = ParametricClass(COIN)
-    point = predictors.best_grid_point(data.data, models, HEADS, np.array([heads]))
+    point = best_grid_point(data.data, models, HEADS, np.array([heads]))
     return predictors.grid_evidence(data.data, models, HEADS, [point])[0]
 
 

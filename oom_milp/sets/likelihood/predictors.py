@@ -21,8 +21,6 @@ from oom_milp.sets.classes import FiniteClass, ParametricClass
 from oom_milp.sets.classes.layout import unflatten
 from oom_milp.sets.space.candidates import log_likelihoods
 
-AT_AN_END = 1e-12  # of a parameter's interval
-
 
 class GridPoint(NamedTuple):
     """Grid `level` cuts each parameter's interval into 2^level equal parts, and `ticks` counts them."""
@@ -92,15 +90,3 @@ def grid_models(models: ParametricClass, reward: Reward, points: Sequence[GridPo
     tables = unflatten(np.maximum(offset + (low + (high - low) * places) @ slope.T, 0), models.sizes)
     initial, transition, emission = (table / table.sum(-1, keepdims=True) for table in tables)
     return POMDP(initial, transition, emission, reward)
-
-
-def best_grid_point(data: Episodes, models: ParametricClass, reward: Reward, fit: np.ndarray) -> GridPoint:
-    """Of the points next to `fit`, whose parameters are scaled to [0, 1]. A poor fit only widens the set."""
-    interior, points = (fit > AT_AN_END) & (fit < 1 - AT_AN_END), []
-    for level in range(data.total.bit_length() + 1):
-        nearest = np.round(fit * 2**level)
-        # Landing on an end of an interval may make an episode impossible.
-        inner = np.where(interior, np.clip(nearest, 1, 2**level - 1), nearest)
-        points += [GridPoint(level, tuple(map(int, ticks))) for ticks in (nearest, inner)]
-    points = list(dict.fromkeys(points))
-    return points[int(grid_evidence(data, models, reward, points).argmax())]

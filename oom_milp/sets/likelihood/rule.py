@@ -8,22 +8,28 @@ from typing import Any
 import numpy as np
 
 from oom_milp.pomdp.checks import LARGEST_NUMBER
+from oom_milp.pomdp.episodes import Episodes
 from oom_milp.sets.classes import FiniteClass, ParametricClass
 from oom_milp.sets.likelihood import predictors
+from oom_milp.sets.likelihood.ascent import Ascent
 from oom_milp.sets.likelihood.pooling import pooled
 from oom_milp.sets.likelihood.predictors import GridPoint
+from oom_milp.sets.likelihood.rounding import best_grid_point
 from oom_milp.sets.likelihood.set import LikelihoodSet
+from oom_milp.sets.likelihood.simplices import Simplices, simplices_of
 from oom_milp.sets.problem import Problem
 from oom_milp.sets.rule import Data
 from oom_milp.sets.space import Clock, ParameterSpace
 from oom_milp.sets.space.fit import fitted_point
+from oom_milp.sets.space.parameters import polytope_of
 
-SAMPLED_EPISODES = 4000  # distinct ones, on which the starts are explored if there are over three times as many
-POLISHING = 500  # the most iterations on all the episodes, after that
+FEW_UNKNOWNS = 20  # SLSQP is quick with no more, and it takes any class
+SAMPLED_EPISODES = 4000  # distinct ones, on which its starts are explored if there are over three times as many
+POLISHING = 500  # its most iterations on all the episodes, after that
 
 
 def likelihood_set(data: Data) -> LikelihoodSet:
-    point = fitted_grid_point(data) if uses_grid(data) else None
+    point = _grid_point(data) if uses_grid(data) else None
     return LikelihoodSet(data.episodes, threshold(data, point), point)
 
 
@@ -32,26 +38,52 @@ def uses_grid(data: Data) -> bool:
 
 
 def fitted_grid_point(data: Data) -> GridPoint:
-    """The grid point with the most evidence, of those next to the best fit.
+    """The point as release 0.1.0 chose it, by SLSQP and plain rounding. It stored none, so an audit finds it again."""
+    assert isinstance(data.models, ParametricClass)
+    episodes, fit = _fit_by_slsqp(data, data.models)
+    return best_grid_point(episodes, data.models, data.reward, fit, apportion=False)
 
-    A run may have hundreds of short rounds. Until its data have doubled, it only improves on the last round's point.
-    Of many distinct episodes, a sample tells which start is best, and all of them then improve on its fit.
-    """
-    models, reward, before = data.models, data.reward, data.before
+
+def _grid_point(data: Data) -> GridPoint:
+    """The grid point with the most evidence, of those next to the best fit."""
+    models = data.models
     assert isinstance(models, ParametricClass)
+    if len(models.parameters) > FEW_UNKNOWNS and (simplices := simplices_of(models)):
+        episodes, fit = data.episodes, _fit_by_ascent(data, models, simplices)
+    else:
+        episodes, fit = _fit_by_slsqp(data, models)
+    return best_grid_point(episodes, models, data.reward, fit)
+
+
+def _recent_point(data: Data) -> GridPoint | None:
+    """A run may have hundreds of short rounds. Until its data have doubled, it only improves on the last round's."""
+    before = data.before
+    if isinstance(before, LikelihoodSet) and before.episodes.bit_length() >= data.episodes.total.bit_length():
+        return before.grid_point
+    return None
+
+
+def _fit_by_ascent(data: Data, models: ParametricClass, simplices: Simplices) -> np.ndarray:
+    ascent = Ascent(simplices, data.reward, data.episodes, Clock(data.time_limit))
+    if point := _recent_point(data):
+        return ascent.improved(np.array(point.ticks) / 2**point.level)
+    start = None if data.start is None else polytope_of(models).locate(data.start)
+    return ascent.explored(start, np.random.default_rng(data.seed))
+
+
+def _fit_by_slsqp(data: Data, models: ParametricClass) -> tuple[Episodes, np.ndarray]:
+    """With the pooled episodes. Of many, a sample tells which start is best, and all then improve on its fit."""
+    reward = data.reward
     problem: Any = pooled(Problem(models, reward, LikelihoodSet(data.episodes, 0)))
     space, episodes = ParameterSpace(problem, models, Clock(data.time_limit)), problem.confidence.data
-    start, explore = data.start, True
-    if isinstance(before, LikelihoodSet) and before.grid_point is not None:
-        explore = before.episodes.bit_length() < episodes.total.bit_length()
-        start = start if explore else predictors.grid_models(models, reward, [before.grid_point]).pick(0)
-    if explore and len(episodes.counts) > 3 * SAMPLED_EPISODES:
-        sample = LikelihoodSet(episodes.thinned(SAMPLED_EPISODES, np.random.default_rng(data.seed)), 0)
-        sampled = ParameterSpace(Problem(models, reward, sample), models, space.clock)
-        fit = fitted_point(space, data.seed, sampled.model(fitted_point(sampled, data.seed, start)), False, POLISHING)
-    else:
-        fit = fitted_point(space, data.seed, start, explore)
-    return predictors.best_grid_point(episodes, models, reward, fit)
+    if point := _recent_point(data):
+        return episodes, fitted_point(space, data.seed, predictors.grid_models(models, reward, [point]).pick(0), False)
+    if len(episodes.counts) <= 3 * SAMPLED_EPISODES:
+        return episodes, fitted_point(space, data.seed, data.start)
+    sample = LikelihoodSet(episodes.thinned(SAMPLED_EPISODES, np.random.default_rng(data.seed)), 0)
+    sampled = ParameterSpace(Problem(models, reward, sample), models, space.clock)
+    start = sampled.model(fitted_point(sampled, data.seed, data.start))
+    return episodes, fitted_point(space, data.seed, start, False, POLISHING)
 
 
 def threshold(data: Data, point: GridPoint | None) -> float:
