@@ -27,6 +27,17 @@ def outward(side: int, number: Rational | float) -> int:
     return -(-numerator * ONE // denominator) if side == HIGH else numerator * ONE // denominator
 
 
+def _constrained(program: Program) -> list[bool]:
+    """Marks what the constraints depend on, and the sums of those. No marked quantity has an unmarked operand."""
+    needed = {q for convex in program.sets for q in convex.members} | {row.quantity for row in program.required}
+    for q, quantity in reversed(list(enumerate(program.quantities))):
+        needed.update(quantity.operands if q in needed else ())
+    for q, quantity in enumerate(program.quantities):
+        if quantity.kind <= SUM and needed.issuperset(quantity.operands):
+            needed.add(q)
+    return [q in needed for q in range(len(program.quantities))]
+
+
 class Box:
     def __init__(self, program: Program) -> None:
         """The root. A missing end is infinite only until the quantity's operands have bounded it."""
@@ -39,17 +50,23 @@ class Box:
             [(int(c * denominator), x) for c, x in zip(quantity.coefficients, quantity.operands, strict=False)]
             for quantity, denominator in zip(quantities, self.denominator, strict=True)
         ]
-        self.users: list[list[int]] = [[] for _ in quantities]
-        for q, operands in enumerate(self.operands):
+        # Propagation takes the constrained quantities first, since many steps need no others.
+        self._turn = [q if first else len(quantities) + q for q, first in enumerate(_constrained(program))]
+        self._users: list[list[int]] = [[] for _ in quantities]  # by their turns
+        for turn, operands in zip(self._turn, self.operands, strict=True):
             for x in operands:
-                self.users[x].append(q)
+                self._users[x].append(turn)
         self.low: list[Any] = [-math.inf if q.low is None else outward(LOW, q.low) for q in quantities]
         self.high: list[Any] = [math.inf if q.high is None else outward(HIGH, q.high) for q in quantities]
         self.empty = False
-        self._stale = bytearray([True]) * len(quantities)  # whose interval may shrink in the next pass
+        self._stale = bytearray(2 * len(quantities))  # the turns of those whose intervals may shrink in the next pass
+        for turn in self._turn:
+            self._stale[turn] = True
         # What steps have worked out. It holds on every part of this box, so it can grow weak, but never wrong.
         self.forms: list[Form | None] = [None] * len(quantities)
         self.spare: dict[tuple[int, int], int] = {}  # an upper bound on sign * quantity, by (quantity, sign)
+        self.table: Any = None  # the forms again, for table.py
+        self.changed: set[int] = set()  # whose form could be better than the table's
         self.propagate()
         self.largest = max(max(self.high), -min(self.low))  # no quantity is larger in size, in any part of the root
         self.fineness = sum(1 + d // ONE for d in self.denominator)  # times ONE, above the total of the forms' d
@@ -59,6 +76,7 @@ class Box:
         other = copy(self)
         other.low, other.high, other._stale = self.low.copy(), self.high.copy(), self._stale.copy()
         other.forms, other.spare = self.forms.copy(), {}
+        other.table, other.changed = copy(self.table), self.changed.copy()
         return other
 
     def end(self, q: int, side: int) -> int:
@@ -70,19 +88,28 @@ class Box:
             self.high[q] = min(self.high[q], end)
         else:
             self.low[q] = max(self.low[q], end)
-        for user in (q, *self.users[q]):
-            self._stale[user] = True
+        for turn in (self._turn[q], *self._users[q]):
+            self._stale[turn] = True
 
-    def propagate(self, end: int | None = None) -> None:
-        """One forward pass of interval arithmetic, as far as quantity `end`. It skips what cannot have changed."""
-        low, high, stale, q = self.low, self.high, self._stale, -1
-        while not self.empty and (q := stale.find(True, q + 1, end)) >= 0:
-            stale[q], self.forms[q] = False, None
+    def propagate(self, last: int | None = None) -> None:
+        """One forward pass of interval arithmetic, over all quantities or over those that `last` may depend on."""
+        count = len(self.kind)
+        self._pass(0, count if last is None else last + 1)
+        self._pass(count, 2 * count if last is None else self._turn[last] + 1)
+
+    def _pass(self, first: int, end: int) -> None:
+        """Over some turns. It skips what cannot have changed."""
+        low, high, stale, turn = self.low, self.high, self._stale, first - 1
+        while (turn := stale.find(1, turn + 1, end)) >= 0 and not self.empty:
+            stale[turn], q = False, turn - first
+            if self.kind[q] != SUM:
+                self.forms[q] = None
+                self.changed.add(q)
             least, most = self._image(q)
             if least > low[q] or most < high[q]:
                 low[q] = least if least > low[q] else low[q]  # much quicker than max and min
                 high[q] = most if most < high[q] else high[q]
-                for user in self.users[q]:
+                for user in self._users[q]:
                     stale[user] = True
             self.empty = low[q] > high[q]
 

@@ -7,6 +7,7 @@ import math
 from oom_milp.proof.box import HIGH, ONE, POSITIVE_PART, PRODUCT, SUM, Box, Form, outward
 
 SLOPE_GRID, SLOPE_EDGE = 2**16, outward(HIGH, 1e-9)
+NEAREST = 0.5  # the tie break that rounds a slope to the nearest
 
 
 def form_of(box: Box, q: int, tie_break: float) -> Form:
@@ -22,7 +23,7 @@ def form_of(box: Box, q: int, tie_break: float) -> Form:
     if kind == POSITIVE_PART:  # for any slope in [0, 1], max(x, 0) - slope * x is convex and not negative
         [x] = box.operands[q]
         if high[x] <= SLOPE_EDGE:
-            return 1, (), 0, max(high[x], 0)
+            return 1, ((0, x),), 0, max(high[x], 0)
         if low[x] >= -SLOPE_EDGE:
             return 1, ((1, x),), 0, max(-low[x], 0)
         slope = math.floor(high[x] / (high[x] - low[x]) * SLOPE_GRID + tie_break)

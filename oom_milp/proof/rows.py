@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
+import gmpy2
 from gmpy2 import mpq
 
 from oom_milp.program.program import ConvexSet, Program, Shape
 from oom_milp.proof.box import BITS, HIGH, ONE, POSITIVE_PART, PRODUCT, Box, outward
 from oom_milp.proof.records import require
-from oom_milp.rational import log_below
+from oom_milp.rational import LOG_BITS
 
 ENVELOPE, CUT, TYPES = 2, 6, 8
 # (terms, limit): the total of coefficient * quantity is at most limit / ONE. Coefficients are in units.
@@ -31,9 +32,11 @@ def read_rows(program: Program, box: Box, count: int, words: Iterator[float]) ->
             length = math.isqrt(size) if program.sets[index].shape == Shape.SEMIDEFINITE else size
             vector = tuple(islice(words, length))
             require(len(vector) == length, "a cut's vector is cut short")
+            box.propagate(max(program.sets[index].members))
             yield int(multiplier * ONE), _cut(program, index, vector)
         else:
             require(index < len(program.quantities), "a row is of a quantity that the program lacks")
+            box.propagate(index)
             yield int(multiplier * ONE), _row(box, index, row_type)
 
 
@@ -77,7 +80,9 @@ def _log_cut(logs: ConvexSet, vector: tuple[float, ...]) -> tuple[list[int], int
     """level <= the total of w ln p, and w ln p <= v p - w (1 + ln(v / w)) for any v > 0."""
     v = [int(entry * ONE) for entry in vector]
     require(min(v) > 0, "a logarithm's tangent has a slope that is not positive")
-    least = logs.level + sum(w * (1 + log_below(mpq(s, ONE) / w)) for s, w in zip(v, logs.weights, strict=True))
+    with gmpy2.context(precision=LOG_BITS, round=gmpy2.RoundDown):  # which costs more than a logarithm
+        lower = [mpq(gmpy2.log(gmpy2.mpfr(mpq(s, ONE) / w))) for s, w in zip(v, logs.weights, strict=True)]
+    least = logs.level + sum(w * (1 + logarithm) for w, logarithm in zip(logs.weights, lower, strict=True))
     return [-slope for slope in v], outward(HIGH, -least * ONE)
 
 

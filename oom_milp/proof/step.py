@@ -11,52 +11,60 @@ that back, at the largest size of any quantity.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import compress
 
 from oom_milp.proof.box import BITS, HIGH, ONE, Box, Form, outward
-from oom_milp.proof.forms import form_of
+from oom_milp.proof.forms import NEAREST, form_of
 from oom_milp.proof.records import InvalidProof
 from oom_milp.proof.rows import Inequality
+from oom_milp.proof.table import Layout
 
 # Every slope in [0, 1] is valid. The search's box is a hair wider, so it may have rounded a near tie the other way.
-NEAREST, OTHER_TIE_BREAKS = 0.5, (0.5001, 0.4999, 0.51, 0.49)
+OTHER_TIE_BREAKS = (0.5001, 0.4999, 0.51, 0.49)
 Rows = list[tuple[int, Inequality]]  # each with its multiplier
 
 
-def take_step(box: Box, target: int, side: int, end: float, rows: Rows) -> None:
+def take_step(box: Box, target: int, side: int, end: float, rows: Rows, layout: Layout | None) -> None:
     sign, claimed = 1 if side == HIGH else -1, outward(side, end)
     needed = max(sign * claimed, sign * box.end(target, 1 - side) - 1)  # past the other end, the box is empty
-    for bound in _upper_bounds(box, target, sign, rows):
+    for bound in _upper_bounds(box, target, sign, rows, layout):
         if bound <= needed:
             box.move(target, side, claimed)
             return
     raise InvalidProof(f"the multipliers do not prove that quantity {target} is at {('least', 'most')[side]} {end!r}")
 
 
-def _upper_bounds(box: Box, target: int, sign: int, rows: Rows) -> Iterator[int]:
+def _upper_bounds(box: Box, target: int, sign: int, rows: Rows, layout: Layout | None) -> Iterator[int]:
     """On sign * target, in units, the cheapest first."""
     if (target, sign) in box.spare:
         yield box.spare.pop((target, sign))
-    least, most = _range(box, target, sign, rows, box.forms, NEAREST)
-    if not rows:  # L is then sign * target, so the other end comes free. It is often the next step.
-        box.spare[target, -sign] = -least
-    yield most
-    for tie_break in OTHER_TIE_BREAKS:
-        yield _range(box, target, sign, rows, [None] * len(box.forms), tie_break)[1]
-
-
-def _range(box: Box, target: int, sign: int, rows: Rows, forms: list[Form | None], tie_break: float) -> tuple[int, int]:
-    """An interval that holds L, in units. It fills in the `forms` that it needs."""
-    last, scale = len(forms) - 1 if rows else target, box.fineness * ONE * ONE
-    weights, least = [0] * (last + 1), 0
-    weights[target] = sign * scale
+    weights, constant = defaultdict(int, {target: sign * ONE * ONE}), 0
     for multiplier, (terms, limit) in rows:
-        multiplier *= box.fineness
-        least += multiplier * limit
+        constant += multiplier * limit
         for coefficient, q in terms:
             weights[q] -= multiplier * coefficient
-    most = least
+    for least, most in _ranges(box, weights, layout):
+        if not rows:  # L is then sign * target, so the other end comes free. It is often the next step.
+            box.spare[target, -sign] = -least
+        yield most - (-constant >> 2 * BITS)
+
+
+def _ranges(box: Box, weights: dict[int, int], layout: Layout | None) -> Iterator[tuple[int, int]]:
+    if layout and (found := layout.range_of(box, weights)):
+        yield found
+    yield _range(box, weights, box.forms, NEAREST)
+    for tie_break in OTHER_TIE_BREAKS:
+        yield _range(box, weights, [None] * len(box.forms), tie_break)
+
+
+def _range(box: Box, given: dict[int, int], forms: list[Form | None], tie_break: float) -> tuple[int, int]:
+    """An interval that holds L, in units. It fills in the `forms` that it needs."""
+    last, scale = max(given), box.fineness * ONE * ONE
+    weights, least, most = [0] * (last + 1), 0, 0
+    for q, weight in given.items():
+        weights[q] = weight * box.fineness
     # Each quantity that has a weight when its turn comes. Operands come before their users.
     for q in compress(box.numbers[last::-1], reversed(weights)):
         if (form := forms[q]) is None:

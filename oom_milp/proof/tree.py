@@ -23,8 +23,10 @@ from oom_milp.proof.processes import count_cores, results_of
 from oom_milp.proof.records import NO_SPLIT, Head, InvalidProof, read_body, read_head, require
 from oom_milp.proof.rows import read_rows, whole
 from oom_milp.proof.step import take_step
+from oom_milp.proof.table import Layout
 from oom_milp.rational import Rational
 
+TINY_PROOF = 2**18
 SMALL_PROOF = 2**19  # bytes; it is checked sooner than processes would start
 SUBTREES_PER_CORE, LARGEST_SUBTREE = 8, 2**24  # the second in bytes
 
@@ -34,8 +36,10 @@ def check_upper_bound(program: Program, file: BinaryIO, bound: Rational | float)
 
     A bound of minus infinity says that no point is feasible. Returns how many boxes and steps were checked.
     """
-    tree = Tree(program, bound, file, _index(program, file))
-    if sum(place.size for place in tree.places.values()) > SMALL_PROOF and (cores := count_cores()) > 1:
+    places = _index(program, file)
+    size = sum(place.size for place in places.values())
+    tree = Tree(program, bound, file, places, Layout(program) if size > TINY_PROOF else None)
+    if size > SMALL_PROOF and (cores := count_cores()) > 1:
         return _check_in_processes(tree, cores)
     return tree.check(0, Box(program))
 
@@ -54,6 +58,7 @@ class Tree:
     bound: Rational | float
     file: BinaryIO
     places: dict[int, Place]  # for each box that has a record
+    layout: Layout | None  # for compiled sweeps
     boxes: int = 0  # checked so far, like the steps
     steps: int = 0
 
@@ -72,8 +77,9 @@ class Tree:
             if place:
                 self.file.seek(place.start)
                 head = read_head(self.file)
-                self.steps += _apply(program, box, head, self.file, self.bound)
-            box.propagate()
+                self.steps += self._apply(box, head)
+            if not (place and place.children and all(child in self.places for child in place.children)):
+                box.propagate()  # or else the children do it, after the split
             settled = box.empty or _value(program, mpq(box.high[program.objective], ONE)) <= self.bound
             if box.empty or not place or not place.children:
                 require(settled, "it is left open, and may hold a point that beats the claimed bound")
@@ -86,6 +92,29 @@ class Tree:
                 parts.append((child, part))
         return parts
 
+    def _apply(self, box: Box, head: Head) -> int:
+        """Shrink a box as its record says. Returns the number of steps that this took."""
+        program = self.program
+        if head.cutoff > -math.inf:
+            allowed = _value(program, mpq(head.cutoff)) <= self.bound
+            require(allowed, "its cutoff discards points that beat the claimed bound")
+            box.move(program.objective, LOW, outward(LOW, head.cutoff))
+        steps, words = read_body(self.file, head)
+        for number, (target, end) in enumerate(steps):
+            try:
+                quantity, side = divmod(target, 2)
+                require(0 <= quantity < len(program.quantities), "it bounds a quantity that the program lacks")
+                box.propagate(quantity)
+                count = whole(next(words, -1.0))
+                rows = list(read_rows(program, box, count, words)) if count else []
+                if box.empty:
+                    return number
+                take_step(box, quantity, side, end, rows, self.layout)
+            except InvalidProof as fault:  # `naming` would cost a tenth of a step
+                raise InvalidProof(f"step {number}: {fault}") from None
+        require(next(words, None) is None, "its record has words that no step uses")
+        return len(steps)
+
     def under(self, number: int) -> Tree:
         """With the records of one box's subtree alone, in memory."""
         file, places, waiting = BytesIO(), {}, [number]
@@ -95,7 +124,7 @@ class Tree:
                 self.file.seek(place.start)
                 file.write(self.file.read(place.size))
                 waiting += place.children
-        return Tree(self.program, self.bound, file, places)
+        return Tree(self.program, self.bound, file, places, self.layout)
 
 
 def _check_in_processes(tree: Tree, cores: int) -> tuple[int, int]:
@@ -132,26 +161,6 @@ def _index(program: Program, file: BinaryIO) -> dict[int, Place]:
         places[head.box] = Place(position, file.tell() - position, children)
         opened += len(children)
     return places
-
-
-def _apply(program: Program, box: Box, head: Head, file: BinaryIO, bound: Rational | float) -> int:
-    """Shrink a box as its record says. Returns the number of steps that this took."""
-    if head.cutoff > -math.inf:
-        require(_value(program, mpq(head.cutoff)) <= bound, "its cutoff discards points that beat the claimed bound")
-        box.move(program.objective, LOW, outward(LOW, head.cutoff))
-    box.propagate()
-    steps, words = read_body(file, head)
-    for number, (target, end) in enumerate(steps):
-        with naming(f"step {number}"):
-            quantity, side = divmod(target, 2)
-            require(0 <= quantity < len(program.quantities), "it bounds a quantity that the program lacks")
-            count = whole(next(words, -1.0))
-            box.propagate(None if count else quantity + 1)  # with no rows, later quantities play no part
-            if box.empty:
-                return number
-            take_step(box, quantity, side, end, list(read_rows(program, box, count, words)))
-    require(next(words, None) is None, "its record has words that no step uses")
-    return len(steps)
 
 
 def _value(program: Program, objective: Rational) -> Rational:
