@@ -5,6 +5,7 @@
     mixtures                its bound on the worst value of every policy
     records, box, forms, rows, step, tree
                             whether its records prove a bound on a bilinear program; read them in this order
+    table, wide             a step's sweep in compiled integers, for a large proof
     processes               running the checks of subtrees on all cores
 
 docs/certificates.md has the argument.

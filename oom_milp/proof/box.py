@@ -65,8 +65,8 @@ class Box:
         # What steps have worked out. It holds on every part of this box, so it can grow weak, but never wrong.
         self.forms: list[Form | None] = [None] * len(quantities)
         self.spare: dict[tuple[int, int], int] = {}  # an upper bound on sign * quantity, by (quantity, sign)
-        self.table: Any = None  # the forms again, for table.py
-        self.changed: set[int] = set()  # whose form could be better than the table's
+        self.table: Any = None  # the forms as table.py keeps them, if it does
+        self.changed: set[int] = set()  # whose forms have grown weak in that table
         self.propagate()
         self.largest = max(max(self.high), -min(self.low))  # no quantity is larger in size, in any part of the root
         self.fineness = sum(1 + d // ONE for d in self.denominator)  # times ONE, above the total of the forms' d
@@ -88,7 +88,9 @@ class Box:
             self.high[q] = min(self.high[q], end)
         else:
             self.low[q] = max(self.low[q], end)
-        for turn in (self._turn[q], *self._users[q]):
+        self.empty |= self.low[q] > self.high[q]
+        self._stale[self._turn[q]] |= self.kind[q] <= BINARY  # any other's image and form depend only on its operands
+        for turn in self._users[q]:
             self._stale[turn] = True
 
     def propagate(self, last: int | None = None) -> None:
@@ -98,7 +100,7 @@ class Box:
         self._pass(count, 2 * count if last is None else self._turn[last] + 1)
 
     def _pass(self, first: int, end: int) -> None:
-        """Over some turns. It skips what cannot have changed."""
+        """Over the constrained quantities' turns, or the others'. It skips what cannot have changed."""
         low, high, stale, turn = self.low, self.high, self._stale, first - 1
         while (turn := stale.find(1, turn + 1, end)) >= 0 and not self.empty:
             stale[turn], q = False, turn - first

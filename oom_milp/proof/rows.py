@@ -32,7 +32,7 @@ def read_rows(program: Program, box: Box, count: int, words: Iterator[float]) ->
             length = math.isqrt(size) if program.sets[index].shape == Shape.SEMIDEFINITE else size
             vector = tuple(islice(words, length))
             require(len(vector) == length, "a cut's vector is cut short")
-            box.propagate(max(program.sets[index].members))
+            box.propagate(max(program.sets[index].members, default=0))
             yield int(multiplier * ONE), _cut(program, index, vector)
         else:
             require(index < len(program.quantities), "a row is of a quantity that the program lacks")

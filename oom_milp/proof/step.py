@@ -1,7 +1,8 @@
 """One step: multipliers on inequalities prove a new end for one quantity.
 
-Let L be sign * target plus each inequality's slack times its multiplier. No slack is negative at a feasible point, so
-an upper bound on L is one on sign * target. Throughout `_range`, with quantities in units, at every point of the box,
+Add to sign * target each inequality's slack times its multiplier. No slack is negative at a feasible point, so an upper
+bound on the result is one on sign * target. The result is a constant plus L, a weighted sum of quantities. Throughout
+`_range`, with quantities in units, at every point of the box,
 
     scale * L = (something from least to most) + the total of weight * quantity + what rounding took from the weights.
 
@@ -14,16 +15,20 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import compress
+from typing import TYPE_CHECKING
 
 from oom_milp.proof.box import BITS, HIGH, ONE, Box, Form, outward
 from oom_milp.proof.forms import NEAREST, form_of
 from oom_milp.proof.records import InvalidProof
 from oom_milp.proof.rows import Inequality
-from oom_milp.proof.table import Layout
+
+if TYPE_CHECKING:
+    from oom_milp.proof.table import Layout
 
 # Every slope in [0, 1] is valid. The search's box is a hair wider, so it may have rounded a near tie the other way.
 OTHER_TIE_BREAKS = (0.5001, 0.4999, 0.51, 0.49)
 Rows = list[tuple[int, Inequality]]  # each with its multiplier
+Weights = dict[int, int]  # of the quantities in L, times ONE * ONE
 
 
 def take_step(box: Box, target: int, side: int, end: float, rows: Rows, layout: Layout | None) -> None:
@@ -51,7 +56,8 @@ def _upper_bounds(box: Box, target: int, sign: int, rows: Rows, layout: Layout |
         yield most - (-constant >> 2 * BITS)
 
 
-def _ranges(box: Box, weights: dict[int, int], layout: Layout | None) -> Iterator[tuple[int, int]]:
+def _ranges(box: Box, weights: Weights, layout: Layout | None) -> Iterator[tuple[int, int]]:
+    """Intervals that hold L. Python's integers have the last word, so a table can only save time."""
     if layout and (found := layout.range_of(box, weights)):
         yield found
     yield _range(box, weights, box.forms, NEAREST)
@@ -59,7 +65,7 @@ def _ranges(box: Box, weights: dict[int, int], layout: Layout | None) -> Iterato
         yield _range(box, weights, [None] * len(box.forms), tie_break)
 
 
-def _range(box: Box, given: dict[int, int], forms: list[Form | None], tie_break: float) -> tuple[int, int]:
+def _range(box: Box, given: Weights, forms: list[Form | None], tie_break: float) -> tuple[int, int]:
     """An interval that holds L, in units. It fills in the `forms` that it needs."""
     last, scale = max(given), box.fineness * ONE * ONE
     weights, least, most = [0] * (last + 1), 0, 0

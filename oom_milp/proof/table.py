@@ -10,13 +10,12 @@ from itertools import accumulate
 from sys import byteorder
 
 import numpy as np
+from numba import config
 
 from oom_milp.program.program import Program
 from oom_milp.proof.box import BITS, ONE, Box, Form
 from oom_milp.proof.forms import NEAREST, form_of
-
-SIZE = 32  # of an integer, in bytes
-LEAST, MOST, WEIGHTS = 0, 1, 2  # places in a table
+from oom_milp.proof.wide import LEAST, MOST, SIZE, WEIGHTS, sweep
 
 
 class Layout:
@@ -32,9 +31,7 @@ class Layout:
         self._arrays = np.array(self.starts), np.array(operands)
 
     def range_of(self, box: Box, weights: dict[int, int]) -> tuple[int, int] | None:
-        """As `_range` in step.py. None if some number is too large for the table."""
-        from oom_milp.proof.wide import sweep  # slow to load, and small proofs never need it
-
+        """An interval that holds L, for the `Weights` of step.py. None if some number is too large for the table."""
         if box.table is None:
             box.table, box.changed = np.zeros(SIZE * self.starts[-1], np.uint8), set(range(len(box.kind)))
         size, last, data = (box.largest >> BITS) + 1, max(weights), box.table.data
@@ -47,7 +44,7 @@ class Layout:
                 _write(data, WEIGHTS + q, [weight >> BITS])
         except OverflowError:
             return None
-        if not sweep(box.table, *self._arrays, last):
+        if config.DISABLE_JIT or not sweep(box.table, *self._arrays, last):
             return None
         rounding = self.starts[-1] * size  # each place in the table causes one rounding at most
         return _read(data, LEAST) - rounding, _read(data, MOST) + rounding

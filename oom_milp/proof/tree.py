@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
 from os import SEEK_CUR, SEEK_END
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from gmpy2 import mpq
 
@@ -23,11 +23,13 @@ from oom_milp.proof.processes import count_cores, results_of
 from oom_milp.proof.records import NO_SPLIT, Head, InvalidProof, read_body, read_head, require
 from oom_milp.proof.rows import read_rows, whole
 from oom_milp.proof.step import take_step
-from oom_milp.proof.table import Layout
 from oom_milp.rational import Rational
 
-TINY_PROOF = 2**18
-SMALL_PROOF = 2**19  # bytes; it is checked sooner than processes would start
+if TYPE_CHECKING:
+    from oom_milp.proof.table import Layout
+
+TINY_PROOF = 2**18  # bytes; it is checked sooner than the sweep would compile
+SMALL_PROOF = 2**21  # and this sooner than processes would start
 SUBTREES_PER_CORE, LARGEST_SUBTREE = 8, 2**24  # the second in bytes
 
 
@@ -36,9 +38,12 @@ def check_upper_bound(program: Program, file: BinaryIO, bound: Rational | float)
 
     A bound of minus infinity says that no point is feasible. Returns how many boxes and steps were checked.
     """
-    places = _index(program, file)
-    size = sum(place.size for place in places.values())
-    tree = Tree(program, bound, file, places, Layout(program) if size > TINY_PROOF else None)
+    tree = Tree(program, bound, file, _index(program, file))
+    size = sum(place.size for place in tree.places.values())
+    if size > TINY_PROOF:
+        from oom_milp.proof.table import Layout
+
+        tree.layout = Layout(program)
     if size > SMALL_PROOF and (cores := count_cores()) > 1:
         return _check_in_processes(tree, cores)
     return tree.check(0, Box(program))
@@ -58,7 +63,7 @@ class Tree:
     bound: Rational | float
     file: BinaryIO
     places: dict[int, Place]  # for each box that has a record
-    layout: Layout | None  # for compiled sweeps
+    layout: Layout | None = None  # if sweeps are compiled
     boxes: int = 0  # checked so far, like the steps
     steps: int = 0
 
@@ -111,6 +116,9 @@ class Tree:
                     return number
                 take_step(box, quantity, side, end, rows, self.layout)
             except InvalidProof as fault:  # `naming` would cost a tenth of a step
+                box.propagate()  # the box may have been empty all along, in a part that no step needed
+                if box.empty:
+                    return number
                 raise InvalidProof(f"step {number}: {fault}") from None
         require(next(words, None) is None, "its record has words that no step uses")
         return len(steps)

@@ -6,26 +6,30 @@ from typing import Any
 
 import numpy as np
 from llvmlite.ir import IntType
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import extending, njit, types
 
 from oom_milp.proof.box import BITS
-from oom_milp.proof.table import LEAST, MOST, SIZE, WEIGHTS
 
-WIDE, DOUBLE = IntType(8 * SIZE), IntType(16 * SIZE)
+SIZE = 32  # of an integer, in bytes
+LEAST, MOST, WEIGHTS = 0, 1, 2  # places in a table; table.py has the layout
+INT64, WIDE, DOUBLE = IntType(64), IntType(8 * SIZE), IntType(16 * SIZE)
+intrinsic: Any = extending.intrinsic  # a caller omits the first argument, which its annotations do not say
 
 
 def _pointers(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    """From the arguments `table`, i, j, ... to where table[i], table[j], ... are."""
-    table = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return [builder.gep(builder.bitcast(table.data, WIDE.as_pointer()), [index]) for index in arguments[1:]]
+    """From the arguments of a call, a table's bytes and some places in it."""
+    first_byte = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    offsets = (builder.mul(place, INT64(SIZE)) for place in arguments[1:])
+    return [builder.bitcast(builder.gep(first_byte, [offset]), WIDE.as_pointer()) for offset in offsets]
 
 
 @intrinsic
-def _sign(_: Any, table: Any, index: Any) -> Any:
+def _sign(_: Any, table: Any, place: Any) -> Any:
+    """Of table[place]: -1, 0 or 1."""
+
     def code(context: Any, builder: Any, *call: Any) -> Any:
         [number] = (builder.load(pointer, align=1) for pointer in _pointers(context, builder, *call))
-        above, below = (builder.zext(builder.icmp_signed(test, number, WIDE(0)), IntType(64)) for test in "><")
+        above, below = (builder.zext(builder.icmp_signed(test, number, WIDE(0)), INT64) for test in "><")
         return builder.sub(above, below)
 
     return types.int64(table, types.int64), code

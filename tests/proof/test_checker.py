@@ -2,6 +2,7 @@
 
 import io
 import math
+import pickle
 import struct
 
 import numpy as np
@@ -11,10 +12,17 @@ from gmpy2 import mpq
 from hypothesis import given, settings, strategies as st
 
 from oom_milp.program.program import ConvexSet, Kind, Program, Quantity, Shape
-from oom_milp.proof import InvalidProof, check_upper_bound, tree
+from oom_milp.proof import InvalidProof, check_upper_bound, step, tree
+from oom_milp.proof.box import ONE, Box, outward
+from oom_milp.proof.table import Layout
 from oom_milp.rational import log_below
 
 HAIR = mpq(1, 2**300)
+
+
+@pytest.fixture(params=["python", "compiled"])
+def each_sweep(request, monkeypatch):
+    monkeypatch.setattr(tree, "TINY_PROOF", {"python": math.inf, "compiled": 0}[request.param])
 
 
 def free(low, high, kind=Kind.FREE):
@@ -46,7 +54,7 @@ AREA = program_of(
 SUM_AT_MOST_ONE = [8 * 3 + 1, 0.5]
 
 
-def test_a_proof_by_hand():
+def test_a_proof_by_hand(each_sweep):
     proof = Record(steps=[Step(9, 0.5 + 1e-15, [SUM_AT_MOST_ONE])])  # x y <= (x + y) / 2
     assert fault(AREA, mpq(0.5 + 1e-15), proof) is None
     assert "box 0: it is left open" in fault(AREA, mpq(1, 2), proof)
@@ -81,7 +89,7 @@ def test_a_binary_is_rounded_inward_and_nothing_else_is():
     assert fault(program_of([free(0.25, 0.75)]), -math.inf)
 
 
-def test_the_other_end_of_a_sweep_is_no_stronger_than_a_sweep_of_its_own():
+def test_the_other_end_of_a_sweep_is_no_stronger_than_a_sweep_of_its_own(each_sweep):
     # With x in [1, 2], the forms put x x - 3 x, quantity 3, in [-9/4, -2]. Intervals alone give [-5, 1].
     program = program_of([free(1, 2), computed(Kind.PRODUCT, (1, 1)), computed(Kind.SUM, (2, 1), (1, -3))])
     low, high = Step(6, -2.25 - 1e-15, []), Step(7, -2 + 1e-15, [])
@@ -91,7 +99,7 @@ def test_the_other_end_of_a_sweep_is_no_stronger_than_a_sweep_of_its_own():
         assert "step 1: the multipliers do not prove" in fault(program, mpq(1), Record(steps=[first, too_far]))
 
 
-def test_what_one_child_works_out_does_not_serve_the_other():
+def test_what_one_child_works_out_does_not_serve_the_other(each_sweep):
     # Box 1 has x <= 1/2, where x y <= 1/2. Its sweep for the lower end finds that too.
     records = Record(split=1, at=0.5), Record(1, steps=[Step(8, -1.0, [])]), Record(2, steps=[Step(9, 0.6, [])])
     assert fault(AREA, mpq(1), *records).startswith("box 2: step 0: the multipliers do not prove")
@@ -101,13 +109,40 @@ def test_an_end_never_moves_outward():
     assert fault(AREA, mpq(1), Record(split=1, at=5.0, steps=[Step(3, 9.0, [])]), Record(1)) is None
 
 
-def test_a_huge_denominator_costs_no_precision():
+def test_a_huge_denominator_costs_no_precision(each_sweep):
     nearly_one = 1 - mpq(1, 3**400)
     program = program_of(
         [free(0, 1), computed(Kind.SUM, (1,), (nearly_one,)), computed(Kind.SUM, (2, 1), (1, -mpq(1, 2)))]
     )
     assert fault(program, mpq(1), Record(steps=[Step(7, 0.5 + 1e-15, [])])) is None
     assert "do not prove" in fault(program, mpq(1), Record(steps=[Step(7, 0.5 - 1e-15, [])]))
+
+
+@pytest.mark.parametrize("size", [2.0**40, 2.0**90, 2.0**100])
+def test_numbers_too_large_for_a_table_are_checked_all_the_same(each_sweep, size):
+    # Quantity 3 is size * (size * x), and quantity 4 is 0, though its interval does not say so.
+    scaled = [computed(Kind.SUM, (q,), (size,)) for q in (1, 2)]
+    program = program_of([free(0, 1 / size), *scaled, computed(Kind.SUM, (3, 3), (1, -1))])
+    assert fault(program, mpq(1), one_step(end=1.0)) is None
+    assert "do not prove" in fault(program, math.inf, one_step(target=7, end=size / 2))
+
+
+def test_a_step_need_not_hold_in_a_box_that_is_empty_elsewhere():
+    # The cutoff empties the box at x y, which a step on x does not look at.
+    wrong = Step(3, 0.25, [])
+    assert fault(AREA, mpq(1), Record(steps=[wrong])).startswith("box 0: step 0")
+    records = Record(split=2, at=0.5), Record(1, cutoff=0.75, steps=[wrong])
+    assert fault(AREA, mpq(1), *records) is None
+
+
+def test_subtrees_take_their_tables_to_other_processes(monkeypatch):
+    monkeypatch.setattr(tree, "TINY_PROOF", 0)
+    monkeypatch.setattr(tree, "results_of", lambda jobs, _: [pickle.loads(pickle.dumps(job))() for job in jobs])
+    monkeypatch.setattr(tree, "SMALL_PROOF", 0)
+    monkeypatch.setattr(tree, "count_cores", lambda: 2)
+    monkeypatch.setattr(step, "_range", None)
+    records = [Record(n, split=1, at=0.5, steps=[Step(9, 2.0, [])]) for n in range(63)]
+    assert fault(AREA, mpq(1), *records) is None
 
 
 def test_processes_give_the_same_counts_and_the_same_first_fault(monkeypatch):
@@ -222,3 +257,35 @@ def test_no_multipliers_cut_off_a_feasible_point(seed):
         )
         rows = [random_row(program, rng) for _ in range(rng.integers(3))]
         assert "do not prove" in fault(program, math.inf, one_step(*rows, target=target, end=end))
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(st.integers(0, 2**32))
+def test_a_table_gives_the_range_that_python_does_and_a_hair_more(seed):
+    rng = np.random.default_rng(seed)
+    program, values = program_with_a_point(rng)
+    box, layout = Box(program), Layout(program)
+    for moved in range(1, len(values)):  # each move outdates some forms
+        weights = {q: int(rng.normal() * ONE) * (ONE - 1) for q in map(int, rng.integers(len(values), size=3))}
+        (least, most), (low, high) = layout.range_of(box, weights), step._range(box, weights, [None] * 8, 0.5)
+        assert low - 2**40 < least <= low and high <= most < high + 2**40
+        assert least <= sum(weight * values[q] for q, weight in weights.items()) / ONE <= most
+        side = int(rng.integers(2))
+        box.move(moved, side, outward(side, values[moved]))
+        box.propagate()
+
+
+@pytest.mark.parametrize("weight", [2**30 * ONE * ONE, -(2**30) * ONE * ONE, ONE - 1, 1 - ONE])
+def test_a_table_gives_back_what_rounding_takes_from_slopes_and_weights(weight):
+    program = program_of([free(2**40, 2**40), computed(Kind.SUM, (1,), (mpq(1, 3),))])
+    least, most = Layout(program).range_of(Box(program), {2: weight})
+    assert least <= mpq(weight * 2**40, 3 * ONE) <= most
+
+
+def test_a_table_gives_no_range_if_a_number_does_not_fit():
+    program = program_of([free(0, 2**60)])
+    box, layout = Box(program), Layout(program)
+    for sign in (1, -1):
+        assert layout.range_of(box, {1: sign * 2**96 * ONE * ONE}) is None  # the weight
+        assert layout.range_of(box, {1: sign * 2**36 * ONE * ONE}) is None  # the total
+        assert max(map(abs, layout.range_of(box, {1: sign * 2**34 * ONE * ONE}))) // ONE == 2**94

@@ -13,6 +13,7 @@ from oom_milp.planners import Request, Status
 from oom_milp.planners.exact import plan
 from oom_milp.planners.verify import verify
 from oom_milp.pomdp import Reward
+from oom_milp.proof import tree
 
 
 @pytest.fixture(scope="module")
@@ -74,8 +75,17 @@ def test_a_split_dropped(proof):
     assert proof.fault().startswith("box 0: it is left open")
 
 
+def test_compiled_sweeps_alone_prove_it(proof, monkeypatch):
+    expected = proof.verdict()
+    monkeypatch.setattr(tree, "TINY_PROOF", 0)
+    monkeypatch.setattr("oom_milp.proof.step._range", None)
+    assert proof.verdict() == expected
+
+
+@pytest.mark.parametrize("tiny", [np.inf, 0], ids=["python", "compiled"])
 @pytest.mark.parametrize("number", [0, 3, 10])
-def test_a_box_shrunk(proof, number):
+def test_a_box_shrunk(proof, number, tiny, monkeypatch):
+    monkeypatch.setattr(tree, "TINY_PROOF", tiny)
     step = proof.records[0].steps[number]
     step.end += -1e-8 if step.target % 2 else 1e-8
     assert proof.fault().startswith(f"box 0: step {number}: the multipliers do not prove")
