@@ -10,7 +10,7 @@ from itertools import accumulate
 from sys import byteorder
 
 import numpy as np
-from numba import config
+from numba.extending import is_jitted
 
 from oom_milp.program.program import Program
 from oom_milp.proof.box import BITS, ONE, Box, Form
@@ -29,6 +29,7 @@ class Layout:
         self.starts = list(accumulate(map(len, forms), initial=WEIGHTS + len(forms)))
         operands = [0] * self.starts[0] + [x for form in forms for x in form]  # at the places of their slopes
         self._arrays = np.array(self.starts), np.array(operands)
+        self._compiled = is_jitted(sweep)  # NUMBA_DISABLE_JIT can forbid it
 
     def range_of(self, box: Box, weights: dict[int, int]) -> tuple[int, int] | None:
         """An interval that holds L, for the `Weights` of step.py. None if some number is too large for the table."""
@@ -44,7 +45,7 @@ class Layout:
                 _write(data, WEIGHTS + q, [weight >> BITS])
         except OverflowError:
             return None
-        if config.DISABLE_JIT or not sweep(box.table, *self._arrays, last):
+        if not (self._compiled and sweep(box.table, *self._arrays, last)):
             return None
         rounding = self.starts[-1] * size  # each place in the table causes one rounding at most
         return _read(data, LEAST) - rounding, _read(data, MOST) + rounding
