@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from oom_milp.proof.table import Layout
 
 TINY_PROOF = 2**18  # bytes; it is checked sooner than the sweep would compile
-SMALL_PROOF = 2**20  # and this sooner than processes would start
+SMALL_PROOF = 2**21  # and this sooner than processes would start
 SUBTREES_PER_CORE, LARGEST_SUBTREE = 8, 2**24  # the second in bytes
 
 
