@@ -12,9 +12,10 @@ import numpy as np
 
 from oom_milp.search._interior.ellipsoids import Ellipsoids
 from oom_milp.search._jit import entry_point
-from oom_milp.search._relaxation.affine import AffineForms
-from oom_milp.search._relaxation.graph import PRODUCT, Graph
+from oom_milp.search._relaxation.affine import AffineForms, reverse_sweep
+from oom_milp.search._relaxation.graph import PRODUCT, SUM, Graph
 
+OBJECTIVE_BLUR = 2
 LEAST_BLUR = 1e-9  # in a quantity's unit; less is only rounding
 
 
@@ -37,6 +38,21 @@ def worst_products(graph: Graph, forms: AffineForms, balls: Ellipsoids, most: in
     return worst[errors[worst] > 1]
 
 
+def worst_factors(graph: Graph, forms: AffineForms, most: int) -> np.ndarray:
+    """The operands whose products and positive parts blur the objective most."""
+    errors = _objective_errors(graph, forms) * (graph.kind > SUM)
+    scores = np.bincount(graph.operand, np.repeat(errors, np.diff(graph.start)), len(errors))
+    worst = np.argsort(-scores, kind="stable")[:most]
+    return worst[scores[worst] > 0]
+
+
+def _objective_errors(graph: Graph, forms: AffineForms) -> np.ndarray:
+    """[quantity]: how far its noise symbol moves the objective."""
+    weights = np.eye(1, len(graph.kind), graph.objective)[0]
+    substitute_back(graph, forms, weights)
+    return abs(weights) * forms.radius
+
+
 def condense(
     graph: Graph, box: np.ndarray, forms: AffineForms, variables: np.ndarray, replaceable: np.ndarray
 ) -> Condensed:
@@ -46,7 +62,14 @@ def condense(
     column[variables] = np.arange(len(variables))
     model = Condensed(np.zeros((count, len(variables))), np.ones(count), np.zeros(count), replaceable & (column < 0))
     substitute(graph, box, forms, column, model)
+    if not replaceable.any():  # most of the objective's blur cancels, as u does in u + max(v - u, 0)
+        model.blur[graph.objective] = OBJECTIVE_BLUR * _objective_errors(graph, forms)[column < 0].sum()
     return model
+
+
+@entry_point
+def substitute_back(graph: Graph, forms: AffineForms, weights: np.ndarray) -> None:
+    reverse_sweep(graph, forms, weights)
 
 
 @entry_point

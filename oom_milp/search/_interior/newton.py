@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_STEPS, PRECISION = 25, 1e-2  # for costs whose sizes sum to 1
-CENTRING = 0.15  # each step aims at this share of the mean of slack * multiplier
+MOST_STEPS = 25
+CENTRING = 0.3  # each step aims at this share of the mean of slack * multiplier
 LARGEST_MULTIPLIER = 1e4  # one this large proves the region empty, and would soon overflow
 TO_BOUNDARY = 0.98  # the longest step, as a share of the one that makes a slack or a multiplier 0
 
@@ -31,8 +31,13 @@ class ConvexRegion(NamedTuple):
     limits: np.ndarray  # [row]
 
 
-def maximize_all(region: ConvexRegion, costs: np.ndarray, halt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The points [cost, variable], and the multipliers [cost, constraint] of the balls and then the rows."""
+def maximize_all(
+    region: ConvexRegion, costs: np.ndarray, precisions: np.ndarray, halt: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points [cost, variable], and the multipliers [cost, constraint] of the balls and then the rows.
+
+    The sizes of each row of costs should sum to 1. Its bound need only be within its precision of the optimum.
+    """
     newton, (count, n) = _Newton(region), costs.shape
     x, slacks = np.zeros((count, n)), np.ones((count, newton.listed + 2 * n))
     multipliers, going = slacks / slacks.shape[1], np.arange(count)
@@ -42,7 +47,7 @@ def maximize_all(region: ConvexRegion, costs: np.ndarray, halt: np.ndarray) -> t
         except np.linalg.LinAlgError:
             break
         x[going], slacks[going], multipliers[going] = moved
-        going = going[(errors > PRECISION) & (multipliers[going].max(1) < LARGEST_MULTIPLIER)]
+        going = going[(errors > precisions[going]) & (multipliers[going].max(1) < LARGEST_MULTIPLIER)]
         if not len(going) or halt[0]:
             break
     return x, multipliers[:, : newton.listed]

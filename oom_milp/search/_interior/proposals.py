@@ -11,7 +11,8 @@ from oom_milp.search._interior.ellipsoids import Ellipsoids
 from oom_milp.search._interior.newton import ConvexRegion, maximize_all
 from oom_milp.search._relaxation.rows import CUT, TYPES
 
-BLUR_SHARE = 0.5  # of its blur, by which a constraint is widened: the errors are seldom all at their worst
+BLUR_SHARE = 0.25  # of its blur, by which a constraint is widened: the errors are seldom all at their worst
+PRECISION = 0.02  # to which a target is bounded, as a share of its width
 THINNEST = 1e-4  # of its range, by which a row is widened, so that an equation has an interior
 LEAST_MULTIPLIER = 1e-4  # of the largest; smaller ones only lengthen the certificate
 
@@ -45,8 +46,9 @@ def propose(
         shapes[..., held], (model.centre[members] - balls.centres) * scales, rows[:, held], room / reach
     )
     sizes = abs(costs[:, held]).sum(1, keepdims=True) + 1e-300
+    precisions = PRECISION * np.minimum(np.ptp(box[:, targets // 2], axis=0) / sizes[:, 0], 1)
     with np.errstate(all="ignore"):
-        points, multipliers = maximize_all(region, costs[:, held] / sizes, halt)
+        points, multipliers = maximize_all(region, costs[:, held] / sizes, precisions, halt)
         multipliers[multipliers < LEAST_MULTIPLIER * multipliers.max(1, keepdims=True)] = 0
         multipliers *= sizes / np.r_[radii, reach]
         normals = np.tensordot(points, region.shapes, (1, 2)) + region.centres

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from oom_milp.program.program import Program
-from oom_milp.search._interior.condensed import condense, worst_products
+from oom_milp.search._interior.condensed import condense, worst_factors, worst_products
 from oom_milp.search._interior.ellipsoids import Ellipsoids
 from oom_milp.search._interior.proposals import Proposals, propose
 from oom_milp.search._jit import entry_point, kernel
@@ -25,6 +25,8 @@ MOST_VARIABLES = 150  # a step of the method takes their cube
 LEAST_GAIN = 0.05  # the share of a width that a step must remove
 MOST_PASSES = 40
 GOOD_MEAN_GAIN, POOR_MEAN_GAIN = 0.04, 0.01  # of a pass
+WATCHED_FACTORS, PART_PASSES = 45, 6  # for a box below the root
+PART_GAIN = 0.03
 KEPT_PRODUCTS, WATCHED_PRODUCTS = 10, 60  # of the worst: these keep their symbols, and those get narrower factors
 
 
@@ -52,6 +54,18 @@ class Batches:
         for _ in range(MOST_PASSES):
             gain = self._pass(box, self.factors, False, budget)
             if gain == EMPTIED or gain < GOOD_MEAN_GAIN:
+                break
+        return gain != EMPTIED, self.work
+
+    def tighten_part(self, box: np.ndarray, budget: float) -> tuple[bool, float]:
+        """The same for a later box, in which only the free quantities and the worst factors are worth it."""
+        self.work = 0.0
+        for _ in range(PART_PASSES):
+            if not refresh(self.graph, box, self.space):
+                return False, self.work
+            factors = worst_factors(self.graph, self.space.forms, WATCHED_FACTORS)
+            gain = self._pass(box, np.union1d(self.free, factors), False, budget)
+            if gain == EMPTIED or gain < PART_GAIN:
                 break
         return gain != EMPTIED, self.work
 

@@ -29,7 +29,7 @@ from oom_milp.search._tree.branching import NO_BRANCH
 from oom_milp.search._tree.float_limit import FEASIBLE_IN_FLOATS, FloatLimit
 from oom_milp.search._tree.frontier import Frontier, Node, root_node
 from oom_milp.search._tree.pseudocosts import Pseudocosts
-from oom_milp.search._tree.tactics import has_few_unknowns
+from oom_milp.search._tree.tactics import has_few_unknowns, suits_batches
 from oom_milp.search._tree.tightening import CLOSED
 from oom_milp.search._tree.visitor import Highs, Outcome, Visitor
 from oom_milp.search._tree.work import prices_of
@@ -88,6 +88,7 @@ class Search:
         self._threads, self._visitors = self.threads or THREADS, list[Visitor]()
         self._prices, self._box_work, self._work_limit = prices_of(self.graph, self.local), 0.0, math.inf
         self._few_unknowns, self._highs_work = has_few_unknowns(self.program, self.graph), 0.0
+        self._by_batches = suits_batches(self.program, self.graph)
         self._pseudocosts = Pseudocosts(len(self.graph.kind))
         self._pivots = self._next_exploration = self._fruitless = 0
 
@@ -197,7 +198,10 @@ class Search:
         if self._highs_work > share * self._box_work or (self._few_unknowns and not self.nodes):
             return Highs.NEVER
         # Its finer tolerances can prove a set empty, or close a fine gap. Otherwise they seldom save an early box.
-        may_pay = self.best == -math.inf or self._has_fine_gap() or self._box_work >= EARLY_WORK
+        needed = self.best == -math.inf or self._has_fine_gap()
+        if self._by_batches and not needed:  # one of its solves would take as long as dozens of boxes
+            return Highs.NEVER
+        may_pay = needed or self._box_work >= EARLY_WORK
         return Highs.ALWAYS if exploring and may_pay else Highs.IF_UNSOLVED
 
     def _sweep(self, pool: ThreadPoolExecutor, nodes: list[Node]) -> None:

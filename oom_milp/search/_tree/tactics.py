@@ -13,6 +13,8 @@ from oom_milp.search._relaxation.graph import BINARY, Graph
 
 UNLIMITED = 2**62
 FEW_SYMBOLS = 120  # with fewer, a box is cheap whatever is done to it
+MANY_SYMBOLS, MOST_BATCH_VARIABLES = 1000, 50  # a pivot's time grows with the first, and a batch's with the second
+PIVOTS_AFTER_BATCHES = 500
 SYMBOLS_PER_BOX = 10  # halving pays if the program has this many noise symbols for each box that it makes
 # A cut's violation is measured against the set's depth from its centre. A likelihood's centre is the frequencies, which
 # no model fits, so its members fill a far thinner layer; and all the more so with few unknowns.
@@ -47,6 +49,12 @@ def is_large(program: Program, graph: Graph) -> bool:
     return bool(program.detached) or len(graph.symbol_quantity) >= FEW_SYMBOLS
 
 
+def suits_batches(program: Program, graph: Graph) -> bool:
+    """Whether the interior-point method tightens every box sooner than the simplex would."""
+    has_balls, few_variables = Shape.BALL in graph.shape, (graph.kind <= BINARY).sum() <= MOST_BATCH_VARIABLES
+    return bool(has_balls and few_variables and len(graph.symbol_quantity) >= MANY_SYMBOLS)
+
+
 def tactics_for(program: Program, graph: Graph) -> Tactics:
     unknowns = count_unknowns(program, graph)
     if has_few_unknowns(program, graph):
@@ -56,4 +64,5 @@ def tactics_for(program: Program, graph: Graph) -> Tactics:
     other_priority = min(1.0, unknowns / FEW) ** 3
     if program.implicit and not program.detached:
         other_priority *= IMPLICIT_PRIORITY
-    return Tactics(most_lps, UNLIMITED, 0.05, tolerance, other_priority)
+    most_pivots = PIVOTS_AFTER_BATCHES if suits_batches(program, graph) else UNLIMITED
+    return Tactics(most_lps, most_pivots, 0.05, tolerance, other_priority)

@@ -17,7 +17,7 @@ from oom_milp.search._tree.batches import Batches
 from oom_milp.search._tree.feasibility import Feasibility
 from oom_milp.search._tree.frontier import Node
 from oom_milp.search._tree.record import encode
-from oom_milp.search._tree.tactics import UNLIMITED, has_few_unknowns, is_large
+from oom_milp.search._tree.tactics import UNLIMITED, has_few_unknowns, is_large, suits_batches
 from oom_milp.search._tree.tightening import CLOSED, apply_multipliers, new_workspace, tighten_box, tighten_operands
 from oom_milp.search._tree.work import Prices
 
@@ -54,6 +54,7 @@ class Visitor:
         space = new_workspace(program, graph, halt.flag)
         self.space = space._replace(scores=space.scores._replace(factors=factors))
         self.few_unknowns, self.is_large = has_few_unknowns(program, graph), is_large(program, graph)
+        self.by_batches = suits_batches(program, graph)
 
     @cached_property
     def feasibility(self) -> Feasibility:
@@ -88,6 +89,8 @@ class Visitor:
         shapes, steps = set(self.graph.shape), list[Preparation]()
         if self.few_unknowns:
             return [partial(self.feasibility.tighten, most_rounds=ROOT_ROUNDS if is_root else 1)]
+        if self.by_batches and not is_root:
+            return [self.batches.tighten_part]
         if not (is_root and self.is_large):
             return steps
         if shapes & {Shape.BALL, Shape.LOG_SUM}:
@@ -115,7 +118,7 @@ class Visitor:
                 break
         if not has_points:
             return Outcome(box, space.backoff.copy(), CLOSED, 0.0, 0, work + prices.node, 0.0, None)
-        for_simplex = min(budget - work, MOST_SIMPLEX_WORK)
+        for_simplex = 0 if self.by_batches and not is_root else min(budget - work, MOST_SIMPLEX_WORK)
         quantity, at, pivots, solved = tighten_box(graph, box, space, _count(for_simplex, prices.pivot))
         point, work, highs_work = space.optimum.copy(), work + prices.node + pivots * prices.pivot, 0.0
         wanted = highs is Highs.ALWAYS or (highs is Highs.IF_UNSOLVED and not solved)
