@@ -10,18 +10,19 @@ from scipy.optimize import minimize
 from oom_milp import Request, Status, optimal_value, plan, verify
 from oom_milp.formulation import build_program
 from oom_milp.search import Halt, Search, warm_up
-from oom_milp.search._interior.newton import PRECISION, ConvexRegion, maximize_all
+from oom_milp.search._interior.newton import ConvexRegion, maximize_all
 from oom_milp.search._tree.parts import hidden
 from oom_milp.search._tree.visitor import Visitor
 from oom_milp.threads import one_blas_thread
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/problems.py"))
 Shape, random_problem = BENCHMARK["Shape"], BENCHMARK["random_problem"]
+PRECISION = 0.01
 
 
 def dual_bounds(region, costs):
     """By weak duality, from the method's multipliers."""
-    points, multipliers = maximize_all(region, costs, Halt().flag)
+    points, multipliers = maximize_all(region, costs, np.full(len(costs), PRECISION), Halt().flag)
     on_balls, on_rows = np.split(multipliers, [len(region.shapes)], axis=1)
     normals = on_balls[..., None] * (np.tensordot(points, region.shapes, (1, 2)) + region.centres)
     left = costs - np.einsum("tke,ken->tn", normals, region.shapes) - on_rows @ region.rows

@@ -15,7 +15,6 @@ from oom_milp.search._jit import entry_point
 from oom_milp.search._relaxation.affine import AffineForms, reverse_sweep
 from oom_milp.search._relaxation.graph import PRODUCT, SUM, Graph
 
-OBJECTIVE_BLUR = 2
 LEAST_BLUR = 1e-9  # in a quantity's unit; less is only rounding
 
 
@@ -26,6 +25,7 @@ class Condensed(NamedTuple):
     centre: np.ndarray
     blur: np.ndarray
     by_interval: np.ndarray  # [quantity]: whether its interval stands in for its form, because it is the narrower
+    objective: int
 
 
 def worst_products(graph: Graph, forms: AffineForms, balls: Ellipsoids, most: int) -> np.ndarray:
@@ -60,15 +60,17 @@ def condense(
     count = len(graph.kind)
     column = np.full(count, -1)
     column[variables] = np.arange(len(variables))
-    model = Condensed(np.zeros((count, len(variables))), np.ones(count), np.zeros(count), replaceable & (column < 0))
+    slopes = np.zeros((count, len(variables)))
+    model = Condensed(slopes, np.ones(count), np.zeros(count), replaceable & (column < 0), graph.objective)
     substitute(graph, box, forms, column, model)
     if not replaceable.any():  # most of the objective's blur cancels, as u does in u + max(v - u, 0)
-        model.blur[graph.objective] = OBJECTIVE_BLUR * _objective_errors(graph, forms)[column < 0].sum()
+        model.blur[graph.objective] = _objective_errors(graph, forms)[column < 0].sum()
     return model
 
 
 @entry_point
 def substitute_back(graph: Graph, forms: AffineForms, weights: np.ndarray) -> None:
+    """A reverse sweep that Python can call."""
     reverse_sweep(graph, forms, weights)
 
 

@@ -35,7 +35,8 @@ def propose(
 
     q, side = np.divmod(ends, 2)
     sign, reach = 2 * side - 1, abs(model.slopes[q]).sum(1)
-    room = sign * (box[side, q] - model.centre[q]) + BLUR_SHARE * model.blur[q] + THINNEST * reach
+    shares = np.where(q == model.objective, 1, BLUR_SHARE)  # a proof that leans on the cutoff pays for all its blur
+    room = sign * (box[side, q] - model.centre[q]) + shares * model.blur[q] + THINNEST * reach
     q, side, sign, reach, room = (each[(room < reach) & (reach > 0)] for each in (q, side, sign, reach, room))
 
     shapes, rows = model.slopes[members] * scales[..., None], model.slopes[q] * (sign / reach)[:, None]

@@ -115,7 +115,7 @@ def maximize(
     # Relax the bound being tightened. If it stayed active, its multiplier alone would prove the old bound.
     box[side, q] += sign * FAR * graph.unit[q]
     most_pivots = min(most_pivots, 100 + (8 if q == graph.objective else 3) * len(lp.nonbasic))
-    patience = (25 + len(lp.nonbasic) // 4) * (4 if q == graph.objective else 1)
+    patience = (40 + 2 * len(lp.nonbasic) // 5) * (4 if q == graph.objective else 1)
     basics, pivots, solved = 0, 0, False
     last_progress, last_bound = 0, np.inf  # the pivot at which the bound last fell by much, and that bound
     while pivots < min(most_pivots, last_progress + patience) and basics < len(lp.basic) and not halt[0]:

@@ -27,7 +27,7 @@ from oom_milp.search._relaxation.rows import (
 from oom_milp.search._simplex.tableau import SLACK, Tableau, add_multiple, inner
 
 # Violations that are let pass, as shares of a range, for each unit of tolerance.
-SYMBOL_TOLERANCE, ROW_TOLERANCE, SET_TOLERANCE = 10.0, 0.1, 3.0
+SYMBOL_TOLERANCE, ROW_TOLERANCE, SET_TOLERANCE = 30.0, 0.1, 1.0
 LOG_TOLERANCE = 10.0  # a sum of logarithms has many members, and its cuts converge slowly
 NEGLIGIBLE = 1e-12  # a violation that may be only rounding, in the quantity's unit
 NEGLIGIBLE_CUT = 1e-14  # and for a convex set, whose members are probabilities or of their size

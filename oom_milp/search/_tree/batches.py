@@ -25,8 +25,7 @@ MOST_VARIABLES = 150  # a step of the method takes their cube
 LEAST_GAIN = 0.05  # the share of a width that a step must remove
 MOST_PASSES = 40
 GOOD_MEAN_GAIN, POOR_MEAN_GAIN = 0.04, 0.01  # of a pass
-WATCHED_FACTORS, PART_PASSES = 45, 6  # for a box below the root
-PART_GAIN = 0.03
+WATCHED_FACTORS, PART_PASSES = 25, 6  # below the root
 KEPT_PRODUCTS, WATCHED_PRODUCTS = 10, 60  # of the worst: these keep their symbols, and those get narrower factors
 
 
@@ -58,14 +57,14 @@ class Batches:
         return gain != EMPTIED, self.work
 
     def tighten_part(self, box: np.ndarray, budget: float) -> tuple[bool, float]:
-        """The same for a later box, in which only the free quantities and the worst factors are worth it."""
+        """The same below the root, where only the free quantities and the objective's worst factors repay it."""
         self.work = 0.0
         for _ in range(PART_PASSES):
             if not refresh(self.graph, box, self.space):
                 return False, self.work
             factors = worst_factors(self.graph, self.space.forms, WATCHED_FACTORS)
             gain = self._pass(box, np.union1d(self.free, factors), False, budget)
-            if gain == EMPTIED or gain < PART_GAIN:
+            if gain == EMPTIED or gain < GOOD_MEAN_GAIN:
                 break
         return gain != EMPTIED, self.work
 

@@ -25,7 +25,7 @@ from oom_milp.search._relaxation.rows import CUT, ENVELOPE, TYPES, Rows
 NO_BRANCH = -2
 NARROWEST = 1e-10  # in a quantity's unit; no narrower interval is tightened or branched on
 RADIUS_SHARE = 0.05  # of a noise symbol's radius, added to the error
-LEAST_SENSITIVITY = 0.03  # for products that reach the objective only through constraints
+LEAST_SENSITIVITY = 0.02  # for products that reach the objective only through constraints
 SIGN_PRIORITY, DERIVED_PRIORITY = 2.0, 0.4  # of a positive part's sign and a derived quantity; a free one has 1
 DETACHED_PRIORITY = 1.0
 

@@ -35,13 +35,10 @@ class Feasibility:
         self.space = space._replace(scratch=scratch, log=whole.log._replace(numbers=kept), tactics=tactics)
 
     def tighten(self, box: np.ndarray, budget: float, most_rounds: int) -> tuple[bool, float]:
-        """Narrow `box` in place, and log the steps in `whole`. Returns whether any point is left, and the work.
-
-        A round tries again the ends that the last one gave up on, since narrower unknowns may now move them.
-        """
+        """Narrow `box` in place, and log the steps in `whole`. Returns whether any point is left, and the work."""
         part, price, work = np.ascontiguousarray(box[:, self.kept]), pivot_price(self.graph), 0.0
         for _ in range(most_rounds):
-            before, self.space.backoff[:] = np.ptp(part[:, self._free], axis=0), 0
+            before = np.ptp(part[:, self._free], axis=0)
             most_pivots = int(min((budget - work) / price, UNLIMITED))
             has_points, pivots = tighten_operands(self.graph, part, self.space, most_pivots, MOST_PASSES)
             work, shrinking = work + pivots * price, before - np.ptp(part[:, self._free], axis=0)

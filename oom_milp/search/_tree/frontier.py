@@ -18,7 +18,6 @@ class Node(NamedTuple):
     priority: float  # minus the objective's bound
     number: int  # as the certificate counts boxes
     parent: np.ndarray
-    backoff: np.ndarray  # as the parent's bound tightening left them
     quantity: int
     side: int  # the end that moves
     at: float
@@ -31,7 +30,7 @@ class Node(NamedTuple):
 
 def root_node(root: np.ndarray, objective: int) -> Node:
     """Its branching changes nothing: it says that the constant 1 is at least 1."""
-    return Node(-root[1, objective], 0, root, np.zeros((), np.uint8), quantity=0, side=0, at=1.0)
+    return Node(-root[1, objective], 0, root, quantity=0, side=0, at=1.0)
 
 
 class Frontier:
@@ -39,12 +38,12 @@ class Frontier:
         self._heap = [root_node(root, objective)]
         self._stack: list[Node] = []
         self._objective, self._count = objective, 1
-        self._capacity = MOST_BYTES // (root.nbytes * 5 // 4 + NODE_BYTES)
+        self._capacity = MOST_BYTES // (root.nbytes + NODE_BYTES)
         self._stuck = -math.inf
 
-    def branch(self, box: np.ndarray, backoff: np.ndarray, quantity: int, at: float) -> None:
+    def branch(self, box: np.ndarray, quantity: int, at: float) -> None:
         for side in (1, 0):
-            node = Node(-box[1, self._objective], self._count, box, backoff, quantity, side, at)
+            node = Node(-box[1, self._objective], self._count, box, quantity, side, at)
             self._count += 1
             if len(self._heap) < self._capacity and not self._stack:
                 heapq.heappush(self._heap, node)

@@ -234,7 +234,7 @@ class Search:
                 self.improve(outcome.point)
                 self._frontier.abandon(outcome.box)
             elif outcome.quantity != CLOSED:
-                self._frontier.branch(outcome.box, outcome.backoff, outcome.quantity, outcome.at)
+                self._frontier.branch(outcome.box, outcome.quantity, outcome.at)
         self._pseudocosts.update()
 
     def _note_gain(self, node: Node, outcome: Outcome, cutoff: float) -> None:
@@ -267,7 +267,7 @@ class Search:
                 if outcome.quantity == CLOSED:
                     return None
                 shares_left = (np.diff(outcome.box, axis=0) + floor) / (np.diff(node.parent, axis=0) + floor)
-                node = node._replace(parent=outcome.box, backoff=outcome.backoff)
+                node = node._replace(parent=outcome.box)
                 if self.halt or shares_left.mean() > 1 - LEAST_SHRINKING:
                     break
         return node.parent

@@ -1,7 +1,8 @@
 """How much to spend on a box before branching. No bound depends on this file.
 
 Halving all d unknowns quarters the relaxation's errors, and makes 2^d boxes. That is dear unless d is small, so a box
-usually gets many linear programs. With few unknowns and a large program it gets a few pivots, and is halved.
+usually gets many linear programs. With few unknowns and a large program it gets a few pivots, and is halved. With many
+balls in a large program, batches take the place of all linear programs but the objective's.
 """
 
 from __future__ import annotations
@@ -13,8 +14,8 @@ from oom_milp.search._relaxation.graph import BINARY, Graph
 
 UNLIMITED = 2**62
 FEW_SYMBOLS = 120  # with fewer, a box is cheap whatever is done to it
-MANY_SYMBOLS, MOST_BATCH_VARIABLES = 1000, 50  # a pivot's time grows with the first, and a batch's with the second
-PIVOTS_AFTER_BATCHES = 500
+MANY_SYMBOLS, FEW_VARIABLES = 1000, 50  # a pivot's time grows with the first, and a batch's with the second
+PIVOTS_AFTER_BATCHES = 500  # for the objective's LP, which then serves mostly to choose the branching
 SYMBOLS_PER_BOX = 10  # halving pays if the program has this many noise symbols for each box that it makes
 # A cut's violation is measured against the set's depth from its centre. A likelihood's centre is the frequencies, which
 # no model fits, so its members fill a far thinner layer; and all the more so with few unknowns.
@@ -51,14 +52,15 @@ def is_large(program: Program, graph: Graph) -> bool:
 
 def suits_batches(program: Program, graph: Graph) -> bool:
     """Whether the interior-point method tightens every box sooner than the simplex would."""
-    has_balls, few_variables = Shape.BALL in graph.shape, (graph.kind <= BINARY).sum() <= MOST_BATCH_VARIABLES
-    return bool(has_balls and few_variables and len(graph.symbol_quantity) >= MANY_SYMBOLS)
+    has_balls, few_variables = Shape.BALL in graph.shape, (graph.kind <= BINARY).sum() <= FEW_VARIABLES
+    is_huge = len(graph.symbol_quantity) >= MANY_SYMBOLS
+    return bool(has_balls and few_variables and is_huge and not has_few_unknowns(program, graph))
 
 
 def tactics_for(program: Program, graph: Graph) -> Tactics:
     unknowns = count_unknowns(program, graph)
     if has_few_unknowns(program, graph):
-        return Tactics(2 * unknowns + 2, 20 + 10 * unknowns, 0.2, FEW_TOLERANCE, 0.0)
+        return Tactics(2 * unknowns + 2, 20 + 10 * unknowns, 0.1, FEW_TOLERANCE, 0.0)
     tolerance = LOG_SUM_TOLERANCE if (graph.shape == Shape.LOG_SUM).any() else TOLERANCE
     most_lps = min(unknowns * (unknowns + 1), 50 + 2 * unknowns) + 2 * len(program.implicit)
     other_priority = min(1.0, unknowns / FEW) ** 3

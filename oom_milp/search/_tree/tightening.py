@@ -39,16 +39,15 @@ from oom_milp.search._tree.tactics import UNLIMITED, Tactics, tactics_for
 CLOSED = -1  # in place of a quantity to branch on
 EMPTIED = 2.0  # in place of a gain
 MOST_PASSES = 20
-OBJECTIVE_PRECISION, TIGHTENING_PRECISION = 0.004, 0.01  # to which an LP is solved, as a share of its target's width
+OBJECTIVE_PRECISION, TIGHTENING_PRECISION = 0.008, 0.01  # to which an LP is solved, as a share of its target's width
 LOOSE = 0.01  # the simplex's usual tolerance
 SMALL_GAP, TINY_GAP = 0.01, 2e-4  # in the objective's unit
-GOOD_PASS = 0.7  # another pass follows one that leaves less than this share of the gap
+GOOD_PASS = 0.6  # another pass follows one that leaves less than this share of the gap
 GOOD_MEAN_GAIN = 0.2  # or whose mean gain is above this
 STALLED = 0.98  # the bound has stalled if this share of the parent's gap is left
 LEAST_GAIN, GOOD_GAIN = 0.01, 0.05
 LEAST_SCORE = 0.01  # the share of all scores that makes an end worth an LP
 LEAST_ROOM = 0.1  # and the share of the width that must lie beyond every point seen
-LONGEST_SKIP = 3
 
 
 class Workspace(NamedTuple):
@@ -62,8 +61,6 @@ class Workspace(NamedTuple):
     no_rows: Rows
     optimum: np.ndarray  # [quantity]: the relaxation's best point
     seen: np.ndarray  # [2, quantity]: the range of the LPs' optima, within which no tightening is possible
-    # [2, target]: passes left to skip after a failed tightening, and the current skip length. Children inherit it.
-    backoff: np.ndarray
     operands: np.ndarray  # the quantities whose widths matter: the free ones, and the operands of nonlinear ones
     in_product: np.ndarray  # [quantity]: whether it is a factor of one
     tactics: Tactics
@@ -82,7 +79,6 @@ def new_workspace(program: Program, graph: Graph, halt: np.ndarray) -> Workspace
         no_rows=new_rows(graph, 0),
         optimum=np.zeros(count),
         seen=np.zeros((2, count)),
-        backoff=np.zeros((2, 2 * count), np.uint8),
         operands=np.union1d(graph.operand[nonlinear], np.flatnonzero(graph.kind <= BINARY)[1:]).astype(np.int64),
         in_product=np.isin(np.arange(count), graph.operand[np.repeat(graph.kind == PRODUCT, np.diff(graph.start))]),
         tactics=tactics,
@@ -145,7 +141,7 @@ def _tighten_by_simplex(
 
     Returns the mean gain (or EMPTIED), and the pivots.
     """
-    seen, backoff, values = space.seen, space.backoff, space.scratch.values
+    seen, values = space.seen, space.scratch.values
     gains, lps, pivots, limit = 0.0, 0, 0, UNLIMITED if fine else space.tactics.most_pivots
     precision, tolerance = np.float64(TIGHTENING_PRECISION), min(LOOSE / 4 if fine else np.inf, space.tactics.tolerance)
     for q in range(len(values)):
@@ -162,9 +158,6 @@ def _tighten_by_simplex(
             lps += 1
             if space.halt[0] or pivots >= most_pivots:
                 continue
-            if backoff[0, target]:
-                backoff[0, target] -= 1
-                continue
             made, solved = maximize(
                 graph, box, space.forms, space.lp, space.scratch, target, precision, tolerance, limit, space.halt
             )
@@ -173,7 +166,6 @@ def _tighten_by_simplex(
             if gain == EMPTIED:
                 return EMPTIED, pivots
             gains += gain
-            backoff[:, target] = 0 if gain > GOOD_GAIN else min(2 * backoff[1, target] + 1, LONGEST_SKIP)
             if solved:
                 for x in range(len(values)):
                     seen[0, x], seen[1, x] = min(seen[0, x], values[x]), max(seen[1, x], values[x])

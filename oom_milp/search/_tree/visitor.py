@@ -37,7 +37,6 @@ class Highs(Enum):
 
 class Outcome(NamedTuple):
     box: np.ndarray
-    backoff: np.ndarray
     quantity: int  # to branch on, or CLOSED or NO_BRANCH
     at: float
     pivots: int
@@ -72,10 +71,10 @@ class Visitor:
         """Tighten a box with about `budget` work at most."""
         box, space, objective = node.box(), self.space, self.graph.objective
         box[0, objective] = max(box[0, objective], cutoff)
-        space.backoff[:], space.log.used[:] = node.backoff, 0
+        space.log.used[:] = 0
         if self._undecided(box) and all(box[0, q] == 0 for q in self.program.cases):
             # No rare case holds yet, so the box likely has the optimum, and no bound would close it.
-            return Outcome(box, space.backoff.copy(), self._undecided(box)[0], 0.5, 0, self.prices.node, 0.0, None)
+            return Outcome(box, self._undecided(box)[0], 0.5, 0, self.prices.node, 0.0, None)
         outcome = self._tighten(node, box, budget, highs)
         if outcome.quantity != CLOSED and (undecided := self._undecided(box)):
             return outcome._replace(quantity=undecided[0], at=0.5)
@@ -117,7 +116,7 @@ class Visitor:
             if not has_points:
                 break
         if not has_points:
-            return Outcome(box, space.backoff.copy(), CLOSED, 0.0, 0, work + prices.node, 0.0, None)
+            return Outcome(box, CLOSED, 0.0, 0, work + prices.node, 0.0, None)
         for_simplex = 0 if self.by_batches and not is_root else min(budget - work, MOST_SIMPLEX_WORK)
         quantity, at, pivots, solved = tighten_box(graph, box, space, _count(for_simplex, prices.pivot))
         point, work, highs_work = space.optimum.copy(), work + prices.node + pivots * prices.pivot, 0.0
@@ -130,7 +129,7 @@ class Visitor:
                 point = solution.values
             if not apply_multipliers(graph, box, space, solution.rows):
                 quantity = CLOSED
-        return Outcome(box, space.backoff.copy(), quantity, at, pivots, work + highs_work, highs_work, point)
+        return Outcome(box, quantity, at, pivots, work + highs_work, highs_work, point)
 
 
 def _count(budget: float, price: float) -> int:

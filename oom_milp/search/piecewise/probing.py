@@ -95,7 +95,7 @@ class Prober:
         return has_points
 
     def _fresh_space(self) -> Workspace:
-        self._space.backoff[:], self._space.log.used[:] = 0, 0
+        self._space.log.used[:] = 0
         return self._space
 
     def _pivots_left(self) -> int:
