@@ -3,8 +3,9 @@
 Each name is imported when it is first used, so `import oom_milp` loads no numerical library. docs/api.md is the guide.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from oom_milp import lazy
 
 _NAMES = {
     "errors": ["InputError"],
@@ -28,7 +29,6 @@ _NAMES = {
     "sets": ["FiniteClass", "LikelihoodSet", "MomentSet", "ParametricClass", "Problem"],
 }
 _NAMES["sets"] += ["Ball", "ConfidenceSet", "Data", "LeastEigenvalue", "LogSum", "Quantities", "Revealing", "probes"]
-_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
 if TYPE_CHECKING:
     from oom_milp.errors import InputError as InputError
@@ -95,12 +95,4 @@ if TYPE_CHECKING:
         probes as probes,
     )
 else:
-    __all__ = sorted(_HOMES)
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return __all__
+    __all__, __getattr__, __dir__ = lazy.exports(__name__, _NAMES)

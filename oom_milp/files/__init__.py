@@ -3,8 +3,9 @@
 Each name is imported when it is first used, so that a plan does not wait for the other formats.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from oom_milp import lazy
 
 _NAMES = {
     "documents": ["FORMAT_VERSION", "read_json", "write_json"],
@@ -15,7 +16,6 @@ _NAMES = {
     "runs": ["RunDirectory", "read_run"],
     "schema": ["tables_json"],
 }
-_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
 if TYPE_CHECKING:
     from oom_milp.files.documents import (
@@ -44,9 +44,4 @@ if TYPE_CHECKING:
     from oom_milp.files.runs import RunDirectory as RunDirectory, read_run as read_run
     from oom_milp.files.schema import tables_json as tables_json
 else:
-    __all__ = sorted(_HOMES)
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    __all__, __getattr__, __dir__ = lazy.exports(__name__, _NAMES)

@@ -10,8 +10,3 @@
 
 docs/certificates.md has the argument.
 """
-
-from oom_milp.proof.records import InvalidProof, require
-from oom_milp.proof.tree import check_upper_bound
-
-__all__ = ["InvalidProof", "check_upper_bound", "require"]

@@ -12,9 +12,11 @@ from gmpy2 import mpq
 from hypothesis import given, settings, strategies as st
 
 from oom_milp.program.program import ConvexSet, Kind, Program, Quantity, Shape
-from oom_milp.proof import InvalidProof, check_upper_bound, step, tree
+from oom_milp.proof import step, tree
 from oom_milp.proof.box import ONE, Box, outward
+from oom_milp.proof.records import InvalidProof
 from oom_milp.proof.table import Layout
+from oom_milp.proof.tree import check_upper_bound
 from oom_milp.rational import log_below
 
 HAIR = mpq(1, 2**300)

@@ -8,10 +8,13 @@ import pytest
 from scipy.optimize import minimize
 
 from oom_milp import Request, Status, optimal_value, plan, verify
-from oom_milp.formulation import build_program
+from oom_milp.formulation import build_program, choose_formulation
+from oom_milp.planners.members import rational_answer
 from oom_milp.search import Halt, Search, warm_up
+from oom_milp.search._interior.condensed import condense
 from oom_milp.search._interior.newton import ConvexRegion, maximize_all
 from oom_milp.search._tree.parts import hidden
+from oom_milp.search._tree.tightening import refresh
 from oom_milp.search._tree.visitor import Visitor
 from oom_milp.threads import one_blas_thread
 
@@ -77,3 +80,32 @@ def test_three_states_close_at_the_root_with_a_proof(tmp_path):
     found = plan(problem, Request(0.01, node_limit=1, certificate=tmp_path / "proof"))
     assert found.status is Status.OPTIMAL and found.upper_bound >= optimal_value(truth)
     assert verify(problem, tmp_path / "proof").valid
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_objective_stays_within_its_blur_and_most_of_the_blur_cancels(seed):
+    warm_up()
+    problem, truth = random_problem(Shape("stationary", 2, 2, 2, 4, 0.05), seed)
+    search = Search(program := build_program(problem), lambda value: 0, lambda answer: None, Halt())
+    graph, free, q, box = search.graph, search.local.free, program.objective, search.root.copy()
+    start = choose_formulation(problem).free_values(problem, program, rational_answer(problem, truth))
+    values = np.array([start.get(x, 0) for x in range(box.shape[1])], float)
+    member = search.local.solve(values, 1e-9, search.stopped).values
+    box[:, free] = np.clip(member[free] + [[-0.02], [0.02]], *box[:, free])
+    space = Visitor(program, graph, search._prices, search.halt, np.ones(len(graph.kind))).space
+    assert refresh(graph, box, space)
+    model = condense(graph, box, space.forms, free, np.zeros(len(graph.kind), bool))
+    x = (member[free] - box[:, free].mean(0)) / (np.ptp(box[:, free], axis=0) / 2)
+    terms = slice(graph.start[q], graph.start[q + 1])
+    uncancelled = abs(space.forms.slope[terms]) @ model.blur[graph.operand[terms]]
+    assert abs(member[q] - model.centre[q] - model.slopes[q] @ x) <= model.blur[q] < uncancelled / 2
+
+
+def test_batches_below_the_root_close_the_gap_with_a_proof_on_any_threads(tmp_path):
+    problem, truth = random_problem(Shape("stationary", 2, 2, 4, 3, 0.005), seed=71, alpha=0.3)
+    found = plan(problem, Request(0.001, certificate=tmp_path / "proof", threads=2))
+    assert found.status is Status.OPTIMAL and found.upper_bound >= optimal_value(truth)
+    assert 5 < found.nodes < 40  # the charts alone take 5
+    assert verify(problem, tmp_path / "proof").valid
+    alone = plan(problem, Request(0.001, threads=1))
+    assert (alone.value, alone.upper_bound, alone.nodes) == (found.value, found.upper_bound, found.nodes)
