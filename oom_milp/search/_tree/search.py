@@ -48,6 +48,7 @@ FIRST_ATTEMPTS = 3
 HIGHS_SHARE, CHEAP_BOXES_SHARE = 0.1, 0.02  # of the work, that HiGHS may take; the second is for few unknowns
 EARLY_WORK = 0.5  # most small programs close within it
 PIVOTS_PER_EXPLORATION, LEAST_PIVOTS = 8000, 200  # a box counts as that many at least, or easy ones would never explore
+BATCHES_AS_PIVOTS = 2000  # and a box that batches tighten, as this many
 ROOT_PASSES, LEAST_SHRINKING = 10, 0.02  # a pass over the root must remove this mean share of a width to earn another
 
 
@@ -224,7 +225,7 @@ class Search:
         for place, (outcome, record) in sorted(outcomes.items()):
             self._note_gain(nodes[place], outcome, cutoff)
             self.nodes += 1
-            self._pivots += max(outcome.pivots, LEAST_PIVOTS)
+            self._pivots += max(outcome.pivots, BATCHES_AS_PIVOTS if self._by_batches else LEAST_PIVOTS)
             self._box_work += outcome.work
             self._highs_work += outcome.highs_work
             if self.write:

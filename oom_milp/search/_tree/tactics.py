@@ -15,7 +15,6 @@ from oom_milp.search._relaxation.graph import BINARY, Graph
 UNLIMITED = 2**62
 FEW_SYMBOLS = 120  # with fewer, a box is cheap whatever is done to it
 MANY_SYMBOLS, FEW_VARIABLES = 1000, 50  # a pivot's time grows with the first, and a batch's with the second
-PIVOTS_AFTER_BATCHES = 500  # for the objective's LP, which then serves mostly to choose the branching
 SYMBOLS_PER_BOX = 10  # halving pays if the program has this many noise symbols for each box that it makes
 # A cut's violation is measured against the set's depth from its centre. A likelihood's centre is the frequencies, which
 # no model fits, so its members fill a far thinner layer; and all the more so with few unknowns.
@@ -66,5 +65,4 @@ def tactics_for(program: Program, graph: Graph) -> Tactics:
     other_priority = min(1.0, unknowns / FEW) ** 3
     if program.implicit and not program.detached:
         other_priority *= IMPLICIT_PRIORITY
-    most_pivots = PIVOTS_AFTER_BATCHES if suits_batches(program, graph) else UNLIMITED
-    return Tactics(most_lps, most_pivots, 0.05, tolerance, other_priority)
+    return Tactics(most_lps, UNLIMITED, 0.05, tolerance, other_priority)

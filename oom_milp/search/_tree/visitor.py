@@ -23,6 +23,7 @@ from oom_milp.search._tree.work import Prices
 
 ROOT_ROUNDS = 6
 MOST_SIMPLEX_WORK = 1.0  # on one box; what is left is better had by branching
+PIVOTS_AFTER_BATCHES = 500  # for the objective's LP, which then serves mostly to choose the branching
 # Narrows a box in place, within a budget. Returns whether any point is left, and the work.
 Preparation = Callable[[np.ndarray, float], tuple[bool, float]]
 
@@ -117,7 +118,9 @@ class Visitor:
                 break
         if not has_points:
             return Outcome(box, CLOSED, 0.0, 0, work + prices.node, 0.0, None)
-        for_simplex = 0 if self.by_batches and not is_root else min(budget - work, MOST_SIMPLEX_WORK)
+        for_simplex = min(budget - work, MOST_SIMPLEX_WORK)
+        if self.by_batches and not is_root:
+            for_simplex, space = 0, space._replace(tactics=space.tactics._replace(most_pivots=PIVOTS_AFTER_BATCHES))
         quantity, at, pivots, solved = tighten_box(graph, box, space, _count(for_simplex, prices.pivot))
         point, work, highs_work = space.optimum.copy(), work + prices.node + pivots * prices.pivot, 0.0
         wanted = highs is Highs.ALWAYS or (highs is Highs.IF_UNSOLVED and not solved)
