@@ -48,7 +48,8 @@ class OperatorBelief:
         return self._next[o, a]
 
     def expect_next(self, o: int, a: int, payoff: Sequence[Expr]) -> Expr:
-        if (o, a) in self._next or len(payoff) <= 2 or min(payoff) == max(payoff):
+        is_written = (o, a) in self._next  # by a likelihood, whose bound then holds this reward too
+        if is_written or len(payoff) <= 2 or min(payoff) == max(payoff):
             return dot(payoff, self.after(o, a).chances)
         operators, writer, history = self.operators, self.writer, (*self.history, o, a)
         on_mass, *on_axes = operators.bases[self.h + 1].weights(payoff)

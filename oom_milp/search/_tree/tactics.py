@@ -51,7 +51,8 @@ def is_large(program: Program, graph: Graph) -> bool:
 
 def suits_batches(program: Program, graph: Graph) -> bool:
     """Whether the interior-point method tightens every box sooner than the simplex would."""
-    has_balls, few_variables = Shape.BALL in graph.shape, (graph.kind <= BINARY).sum() <= FEW_VARIABLES
+    has_balls = Shape.BALL in graph.shape and Shape.LOG_SUM not in graph.shape  # it knows logarithms only roughly
+    few_variables = (graph.kind <= BINARY).sum() <= FEW_VARIABLES
     is_huge = len(graph.symbol_quantity) >= MANY_SYMBOLS
     return bool(has_balls and few_variables and is_huge and not has_few_unknowns(program, graph))
 
